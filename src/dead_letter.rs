@@ -1,0 +1,72 @@
+use std::fmt;
+
+use crate::kept::Kept;
+use crate::message::Envelope;
+use crate::time::Now;
+use crate::{MessageId, Priority};
+
+/// A message that the queue has given up on, with the reason.
+///
+/// Dead letters stay in the queue until you [take](crate::PriorityQueue::take_dead_letters) or
+/// [redrive](crate::PriorityQueue::redrive) them, unless a
+/// [callback](crate::QueueBuilder::on_dead_letter) takes each one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
+pub struct DeadLetter<T> {
+    /// The id that its send returned.
+    pub id: MessageId,
+    /// What was sent.
+    pub payload: T,
+    /// Its own priority.
+    pub priority: Priority,
+    /// The count that its last delivery showed; 0 if it had none.
+    pub redelivery_count: u32,
+    /// Why it died.
+    pub reason: DeadReason,
+    /// The text of its last failure. A bare nack, or a dropped delivery, has none.
+    pub error: Option<String>,
+    pub(crate) kept: Kept,
+}
+
+impl<T> DeadLetter<T> {
+    pub(crate) fn new(envelope: &Envelope, payload: T, reason: DeadReason, now: &Now) -> Self {
+        let terms = envelope.terms();
+        Self {
+            id: envelope.id(),
+            payload,
+            priority: envelope.priority(),
+            redelivery_count: terms.failures.saturating_sub(terms.just_failed.into()),
+            reason,
+            error: terms.error.as_deref().map(str::to_owned),
+            kept: Kept::of(terms, now),
+        }
+    }
+}
+
+/// Why a message became a [`DeadLetter`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
+pub enum DeadReason {
+    /// It failed its [last attempt](crate::QueueBuilder::max_redeliveries).
+    TooManyRedeliveries,
+    /// A consumer [rejected](crate::Delivery::reject) it, or failed it
+    /// [for good](crate::Failure::permanent).
+    Rejected,
+    /// Its [TTL](crate::SendOptions::ttl) ended.
+    Expired,
+    /// It made room in a [full queue](crate::Overflow).
+    Evicted,
+}
+
+impl fmt::Display for DeadReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::TooManyRedeliveries => "too many redeliveries",
+            Self::Rejected => "rejected",
+            Self::Expired => "expired",
+            Self::Evicted => "evicted",
+        })
+    }
+}

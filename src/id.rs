@@ -1,0 +1,37 @@
+use std::fmt;
+use std::num::ParseIntError;
+use std::str::FromStr;
+
+/// Names a message within its queue. Ids grow in send order, also across a restart.
+///
+/// An id prints as a number and parses back, so it can travel in a URL or a log line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct MessageId(pub(crate) u64);
+
+impl MessageId {
+    pub(crate) const FIRST: Self = Self(1);
+
+    /// The highest id that a queue may start from. An envelope has room for twice as many,
+    /// which is nine years at a message every nanosecond.
+    pub(crate) const LIMIT: Self = Self(1 << 58);
+
+    #[inline]
+    pub(crate) fn plus(self, count: usize) -> Self {
+        Self(self.0 + count as u64)
+    }
+}
+
+impl fmt::Display for MessageId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl FromStr for MessageId {
+    type Err = ParseIntError;
+
+    fn from_str(text: &str) -> Result<Self, ParseIntError> {
+        text.parse().map(Self)
+    }
+}
