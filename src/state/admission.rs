@@ -1,0 +1,212 @@
+//! Whether a send may enter, and who must go to make room.
+
+use std::collections::hash_map::Entry;
+
+use super::line::Demand;
+use super::{Spot, State};
+use crate::message::{Envelope, Message};
+use crate::priority::LANES;
+use crate::time::Now;
+use crate::{DeadReason, MessageId, Overflow, Priority, SendError, SendOptions};
+
+pub(crate) enum Admission {
+    /// The messages have ids, from this one on, and must now [`enter`](State::enter).
+    Admitted(MessageId),
+    /// There is no room yet, and the sender stands in line.
+    Blocked(Spot),
+    Refused(SendError<()>),
+}
+
+impl<T> State<T> {
+    /// Whether [`admit`](Self::admit) would have nothing to check or do for `count` messages
+    /// without keys, so that they can be [`accept`](Self::accept)ed at once.
+    #[inline]
+    pub(crate) fn is_open_to(&self, count: usize) -> bool {
+        !self.closed & self.line.is_empty() & self.has_room(count)
+    }
+
+    #[inline]
+    pub(crate) fn accept(
+        &mut self,
+        messages: impl IntoIterator<Item = Message<T>>,
+        count: usize,
+        now: &Now,
+    ) -> MessageId {
+        let first_id = self.take_ids(count);
+        self.stats.sent += count as u64;
+        for (index, mut message) in messages.into_iter().enumerate() {
+            stamp(&mut message.envelope, first_id.plus(index), now);
+            self.enqueue(message, now);
+        }
+        first_id
+    }
+
+    #[inline]
+    pub(super) fn take_ids(&mut self, count: usize) -> MessageId {
+        let next = self.next_id.plus(count);
+        std::mem::replace(&mut self.next_id, next)
+    }
+
+    /// Decides on all of `messages` at once. A sender that is blocked gets a `spot` in the line.
+    /// It must ask again with that, or [leave](Self::leave_line).
+    pub(crate) fn admit(
+        &mut self,
+        messages: &mut [Message<T>],
+        spot: &mut Option<Spot>,
+        now: &Now,
+    ) -> Admission {
+        if let Some(spot) = spot.filter(|spot| !self.closed && self.line.is_blocked(*spot)) {
+            return Admission::Blocked(spot);
+        }
+        let granted = self.leave_line(spot);
+        if let Err(reason) = self.screen(messages) {
+            return Admission::Refused(reason);
+        }
+        if granted.is_none() && self.config.capacity.is_some() {
+            match self.line.demand(messages) {
+                Some(demand) if self.can_meet(demand) || self.can_evict_for(demand) => {}
+                Some(demand) if self.config.overflow == Overflow::Block => {
+                    return Admission::Blocked(*spot.insert(self.line.join(demand)));
+                }
+                _ => return Admission::Refused(SendError::Full(())),
+            }
+        }
+
+        let first_id = granted.unwrap_or_else(|| self.take_ids(messages.len()));
+        for index in 0..messages.len() {
+            let envelope = &mut messages[index].envelope;
+            stamp(envelope, first_id.plus(index), now);
+            if let Err(first) = self.hold_dedup_key(envelope) {
+                messages[..index]
+                    .iter()
+                    .for_each(|m| self.free_dedup_key(&m.envelope));
+                return Admission::Refused(SendError::Duplicate { payload: (), first });
+            }
+        }
+        Admission::Admitted(first_id)
+    }
+
+    /// The reasons to refuse that no wait would mend.
+    fn screen(&self, messages: &[Message<T>]) -> Result<(), SendError<()>> {
+        let terms = || {
+            messages
+                .iter()
+                .filter_map(|message| message.envelope.terms.as_deref())
+        };
+        if terms()
+            .flat_map(|t| t.keys())
+            .any(|key| key.as_str().len() > SendOptions::MAX_KEY_LEN)
+        {
+            return Err(SendError::KeyTooLong(()));
+        }
+        if self.closed {
+            return Err(SendError::Closed(()));
+        }
+        match terms().find_map(|t| self.dedup_keys.get(t.dedup_key.as_ref()?)) {
+            Some(&first) => Err(SendError::Duplicate { payload: (), first }),
+            None => Ok(()),
+        }
+    }
+
+    /// Fails with the id of the message that holds the key.
+    #[inline]
+    pub(super) fn hold_dedup_key(&mut self, envelope: &Envelope) -> Result<(), MessageId> {
+        let Some(key) = &envelope.terms().dedup_key else {
+            return Ok(());
+        };
+        match self.dedup_keys.entry(key.clone()) {
+            Entry::Occupied(holder) => return Err(*holder.get()),
+            Entry::Vacant(free) => free.insert(envelope.id()),
+        };
+        Ok(())
+    }
+
+    /// Lets admitted messages in.
+    pub(crate) fn enter<M>(&mut self, messages: M, now: &Now)
+    where
+        M: AsRef<[Message<T>]> + IntoIterator<Item = Message<T>>,
+    {
+        if self.config.overflow.evicts()
+            && let Some(demand) = self.line.demand(messages.as_ref())
+        {
+            self.evict_for(demand, now);
+        }
+        self.stats.sent += messages.as_ref().len() as u64;
+        messages
+            .into_iter()
+            .for_each(|message| self.enqueue(message, now));
+    }
+
+    /// Returns and headroom can leave a queue over its limit. A newcomer does not pay for that.
+    fn evictions_for(&self, demand: Demand) -> usize {
+        self.waiting()
+            .saturating_sub(demand.threshold)
+            .min(demand.count)
+    }
+
+    /// The lanes whose messages may make room for newcomers of this priority.
+    fn evictable_lanes(&self, newcomer: Priority) -> std::ops::Range<usize> {
+        match self.config.overflow {
+            Overflow::EvictLowest => 0..newcomer.lane() + 1,
+            _ => 0..LANES,
+        }
+    }
+
+    fn can_evict_for(&self, demand: Demand) -> bool {
+        let victims = self
+            .evictable_lanes(demand.rank)
+            .map(|lane| self.count_at(lane));
+        self.config.overflow.evicts() && self.evictions_for(demand) <= victims.sum()
+    }
+
+    fn evict_for(&mut self, demand: Demand, now: &Now) {
+        for _ in 0..self.evictions_for(demand) {
+            let mut oldest = self
+                .evictable_lanes(demand.rank)
+                .filter_map(|lane| self.oldest_at(lane));
+            let victim = match self.config.overflow {
+                Overflow::EvictLowest => oldest.next(),
+                _ => oldest.min(),
+            };
+            // Others may have taken the victims' places while a durable send was syncing.
+            let Some(victim) = victim else { return };
+            let message = self.withdraw(victim.id(), victim.lane()).expect("it waits");
+            self.bury(message, DeadReason::Evicted, now);
+        }
+    }
+}
+
+#[inline]
+fn stamp(envelope: &mut Envelope, id: MessageId, now: &Now) {
+    envelope.set_id(id);
+    if let Some(terms) = &mut envelope.terms {
+        terms.start_clock(now);
+    }
+}
+
+/// A durable send has a step between `admit` and `enter`: its messages keep their places and
+/// keys, unseen by consumers, until they are synced.
+#[cfg(feature = "durable")]
+impl<T> State<T> {
+    pub(crate) fn stage(&mut self, messages: &[Message<T>], encoded: Vec<Vec<u8>>, now: &Now) {
+        self.line.stage(messages.len());
+        for (message, payload) in messages.iter().zip(encoded) {
+            self.journal(|| {
+                super::Change::Sent(crate::Leftover::new(&message.envelope, payload, now))
+            });
+        }
+    }
+
+    pub(crate) fn unstage(&mut self, messages: &[Message<T>]) {
+        self.line.unstage(messages.len());
+    }
+
+    /// Undoes the admission of staged messages that will not enter.
+    pub(crate) fn revoke(&mut self, messages: &[Message<T>]) {
+        self.unstage(messages);
+        for Message { envelope, .. } in messages {
+            self.free_dedup_key(envelope);
+            self.journal(|| super::Change::Gone(envelope.id()));
+        }
+    }
+}

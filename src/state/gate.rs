@@ -1,0 +1,100 @@
+//! What keeps ready messages back at the receive: pause, shutdown, `max_in_flight` and the rate
+//! limit.
+
+use super::sorted::Sorted;
+use crate::QueueConfig;
+use crate::config::RateLimit;
+use crate::time::{Now, Time};
+
+pub(super) struct Gate {
+    /// Whether none of the rest applies, which is all that a plain receive reads.
+    wide_open: bool,
+    paused: bool,
+    stopped: bool,
+    max_in_flight: Option<usize>,
+    rate_limit: Option<RateLimit>,
+    /// When each recent delivery stops counting against the rate limit, with a serial number.
+    /// A token bucket would be smaller, but lets twice the limit through in one span.
+    recent: Sorted<(Time, u64)>,
+    serial: u64,
+}
+
+impl Gate {
+    pub(super) fn new(config: &QueueConfig) -> Self {
+        let mut gate = Self {
+            wide_open: false,
+            paused: false,
+            stopped: false,
+            max_in_flight: config.max_in_flight,
+            rate_limit: config.rate_limit,
+            recent: Sorted::default(),
+            serial: 0,
+        };
+        gate.set_paused(false);
+        gate
+    }
+
+    pub(super) fn set_paused(&mut self, paused: bool) {
+        self.paused = paused;
+        let limited = self.max_in_flight.is_some() || self.rate_limit.is_some();
+        self.wide_open = !(paused || self.stopped || limited);
+    }
+
+    pub(super) fn stop(&mut self) {
+        self.stopped = true;
+        self.wide_open = false;
+    }
+
+    pub(super) fn is_stopped(&self) -> bool {
+        self.stopped
+    }
+
+    #[inline]
+    pub(super) fn is_wide_open(&self) -> bool {
+        self.wide_open
+    }
+
+    /// How many messages may pass now.
+    #[inline]
+    pub(super) fn allowance(&self, in_flight: usize) -> usize {
+        if self.wide_open {
+            return usize::MAX;
+        }
+        if self.paused || self.stopped {
+            return 0;
+        }
+        let slots = self.max_in_flight.map(|max| max - in_flight);
+        slots.unwrap_or(usize::MAX).min(self.rate_allowance())
+    }
+
+    fn rate_allowance(&self) -> usize {
+        self.rate_limit.map_or(usize::MAX, |limit| {
+            limit.deliveries as usize - self.recent.len()
+        })
+    }
+
+    pub(super) fn count_deliveries(&mut self, count: usize, now: &Now) {
+        let Some(limit) = self.rate_limit else { return };
+        let until = now.get().after(limit.per);
+        for _ in 0..count {
+            self.serial += 1;
+            self.recent.insert((until, self.serial));
+        }
+    }
+
+    pub(super) fn forget_old_deliveries(&mut self, now: &Now) {
+        while self
+            .recent
+            .pop_first_if(|(until, _)| until <= now.get())
+            .is_some()
+        {}
+    }
+
+    /// When the rate limit will let a message through again, if it lets none through now.
+    pub(super) fn reopens_at(&self) -> Time {
+        match self.recent.first() {
+            Some((until, _)) if self.rate_allowance() == 0 => *until,
+            _ => Time::NEVER,
+        }
+    }
+}

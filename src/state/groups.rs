@@ -1,0 +1,135 @@
+//! Message groups: one message at a time, in send order, at the group's highest priority.
+
+use super::State;
+use super::sorted::Sorted;
+use crate::MessageId;
+use crate::key::{self, Key};
+use crate::message::{ConsumerId, Message, Parked, Stamp};
+use crate::priority::LANES;
+
+/// Exists while a message with its key is waiting or in flight.
+#[derive(Default)]
+pub(super) struct Group {
+    /// Those that wait, wherever they are.
+    members: Sorted<Stamp, 1024>,
+    by_priority: [u32; LANES],
+    front: Front,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Front {
+    /// No member has gone forward, because the first is delayed.
+    #[default]
+    Vacant,
+    /// This member was put in this lane. An eager consumer may since have buffered it.
+    Ready(MessageId, u8),
+    InFlight,
+    /// In flight, but dropped in `Cumulative` mode. `stalls` if others wait behind it.
+    Dropped {
+        by: ConsumerId,
+        stalls: bool,
+    },
+}
+
+impl<T> State<T> {
+    pub(super) fn join_group(&mut self, message: Message<T>, delayed: bool) {
+        let stamp = message.envelope.stamp;
+        let key = message
+            .envelope
+            .terms()
+            .group
+            .clone()
+            .expect("a member has a key");
+        let group = self.groups.entry(key.clone()).or_default();
+        group.members.insert(stamp);
+        group.by_priority[stamp.lane()] += 1;
+        self.park(
+            message,
+            if delayed {
+                Parked::Delayed
+            } else {
+                Parked::BehindGroup
+            },
+        );
+        self.regroup(&key);
+    }
+
+    pub(super) fn leave_group(&mut self, key: &Key, stamp: Stamp) {
+        let group = self.group(key);
+        group.members.remove(stamp.id());
+        group.by_priority[stamp.lane()] -= 1;
+        if matches!(group.front, Front::Ready(id, _) if id == stamp.id()) {
+            group.front = Front::Vacant;
+        }
+    }
+
+    pub(super) fn group_takes_off(&mut self, key: &Key) {
+        self.group(key).front = Front::InFlight;
+    }
+
+    pub(super) fn group_is_dropped(&mut self, key: &Key, by: ConsumerId) {
+        self.group(key).front = Front::Dropped { by, stalls: false };
+        self.regroup(key);
+    }
+
+    /// The group's message is no longer in flight. The next goes forward only once this one is
+    /// retired or back in its place.
+    pub(super) fn group_lands(&mut self, key: &Key) {
+        let front = std::mem::take(&mut self.group(key).front);
+        if let Front::Dropped { by, stalls: true } = front {
+            self.accounts[by].stalled_groups -= 1;
+        }
+    }
+
+    fn group(&mut self, key: &Key) -> &mut Group {
+        self.groups
+            .get_mut(key)
+            .expect("a group outlives its messages")
+    }
+
+    /// Puts the group's first message where it now belongs, after any change to the group.
+    pub(super) fn regroup(&mut self, key: &Key) {
+        let Some(group) = self.groups.get_mut(key) else {
+            return;
+        };
+        let first = group.members.first().copied();
+        let standing = match &mut group.front {
+            Front::InFlight => return,
+            Front::Dropped { by, stalls } => {
+                let (by, before) = (*by, std::mem::replace(stalls, first.is_some()));
+                let stalled = &mut self.accounts[by].stalled_groups;
+                *stalled = *stalled + usize::from(first.is_some()) - usize::from(before);
+                return self.account_changed(by);
+            }
+            Front::Ready(id, lane) => Some((*id, usize::from(*lane))),
+            Front::Vacant => None,
+        };
+        let Some(first) = first else {
+            return key::forget(&mut self.groups, key);
+        };
+        let highest = group.by_priority.iter().rposition(|count| *count > 0);
+        let lane = highest.expect("a member has a priority");
+
+        if let Some((id, old_lane)) = standing {
+            if (id, old_lane) == (first.id(), lane) {
+                return;
+            }
+            // What an eager consumer has buffered stays there.
+            let Some(message) = self.lanes.remove(old_lane, id) else {
+                return;
+            };
+            self.park(message, Parked::BehindGroup);
+        }
+        let parked = self.parking.row(first.lane()).get(first.id());
+        let front = if parked
+            .is_some_and(|m| m.envelope.terms().parked == Some(Parked::BehindGroup))
+            && let Some(message) = self.unpark(first.lane(), first.id())
+        {
+            self.lanes.insert(lane, message);
+            Front::Ready(first.id(), lane as u8)
+        } else {
+            Front::Vacant
+        };
+        self.group(key).front = front;
+    }
+}

@@ -1,0 +1,112 @@
+//! The ready messages, and the choice of the next one.
+
+use std::iter;
+
+use super::sorted::Sorted;
+use crate::message::Message;
+use crate::priority::LANES;
+use crate::{MessageId, Order, Priority};
+
+/// Ten idle lanes keep less than a mebibyte between them.
+pub(super) type Lane<T> = Sorted<Message<T>, { 96 * 1024 }>;
+
+pub(super) struct Lanes<T> {
+    len: usize,
+    /// A bit for each lane that has a message.
+    busy: u16,
+    order: Order,
+    lanes: [Lane<T>; LANES],
+    /// Under [`Order::Weighted`], how much each lane is owed.
+    credit: [i64; LANES],
+}
+
+impl<T> Lanes<T> {
+    pub(super) fn new(order: Order) -> Self {
+        Self {
+            len: 0,
+            busy: 0,
+            order,
+            lanes: Default::default(),
+            credit: [0; LANES],
+        }
+    }
+
+    #[inline]
+    pub(super) fn len(&self) -> usize {
+        self.len
+    }
+
+    pub(super) fn lane(&self, lane: usize) -> &Lane<T> {
+        &self.lanes[lane]
+    }
+
+    #[inline]
+    pub(super) fn highest_busy(&self) -> Option<Priority> {
+        self.busy
+            .checked_ilog2()
+            .map(|lane| Priority::of_lane(lane as usize))
+    }
+
+    pub(super) fn len_from(&self, floor: Priority) -> usize {
+        self.lanes[floor.lane()..].iter().map(Sorted::len).sum()
+    }
+
+    #[inline]
+    pub(super) fn insert(&mut self, lane: usize, message: Message<T>) {
+        self.lanes[lane].insert(message);
+        self.busy |= 1 << lane;
+        self.len += 1;
+    }
+
+    /// The next message from the lanes at `floor` and above.
+    #[inline]
+    pub(super) fn pop(&mut self, floor: Priority) -> Option<Message<T>> {
+        let open = self.busy & (u16::MAX << floor.lane());
+        let highest = open.checked_ilog2()? as usize;
+        let lane = match self.order {
+            Order::Priority => highest,
+            _ => self.choose(open)?,
+        };
+        let message = self.lanes[lane].pop_first()?;
+        self.count_out(lane);
+        Some(message)
+    }
+
+    pub(super) fn remove(&mut self, lane: usize, id: MessageId) -> Option<Message<T>> {
+        let message = self.lanes[lane].remove(id)?;
+        self.count_out(lane);
+        Some(message)
+    }
+
+    #[inline]
+    fn count_out(&mut self, lane: usize) {
+        self.len -= 1;
+        self.busy &= !(u16::from(self.lanes[lane].is_empty()) << lane);
+    }
+
+    fn choose(&mut self, open: u16) -> Option<usize> {
+        let Order::Weighted(weights) = &self.order else {
+            return bits(open)
+                .min_by_key(|&lane| self.lanes[lane].first().map(|m| m.envelope.id()));
+        };
+        // Smooth weighted round robin: every lane earns its weight, and the richest pays for all.
+        let mut round = 0;
+        for lane in bits(open) {
+            self.credit[lane] += i64::from(weights[lane]);
+            round += i64::from(weights[lane]);
+        }
+        let richest = bits(open).max_by_key(|&lane| self.credit[lane])?;
+        self.credit[richest] -= round;
+        Some(richest)
+    }
+}
+
+/// The positions of the set bits, lowest first.
+#[inline]
+fn bits(mut set: u16) -> impl Iterator<Item = usize> {
+    iter::from_fn(move || {
+        let lowest = (set != 0).then_some(set.trailing_zeros() as usize)?;
+        set &= set - 1;
+        Some(lowest)
+    })
+}

@@ -1,0 +1,156 @@
+//! The rules. Single-threaded and pure: no lock, no I/O and none of the caller's code. An
+//! operation is told the time, changes the state, and leaves [`Effect`]s for others to carry out.
+//!
+//! | Module | Rule |
+//! |---|---|
+//! | [`admission`] | whether a send may enter |
+//! | [`waiting`] | the one way into the lanes, and the one way out |
+//! | [`groups`] | which message of a group is ready, and in which lane |
+//! | [`consumers`], [`eager`] | who may receive what |
+//! | [`flight`] | how a delivery ends |
+//! | [`schedule`] | what falls due |
+//! | [`dead_letters`] | death and redrive |
+//! | [`operate`] | cancel, drain, shutdown and restore |
+
+mod account;
+mod admission;
+mod consumers;
+mod dead_letters;
+mod eager;
+mod effects;
+mod flight;
+mod gate;
+mod groups;
+mod lanes;
+mod line;
+mod operate;
+mod schedule;
+mod sorted;
+mod waiting;
+
+use std::hash::RandomState;
+
+pub(crate) use account::Tracking;
+pub(crate) use admission::Admission;
+pub(crate) use consumers::Obstacle;
+pub(crate) use effects::{Change, Effect, Event};
+pub(crate) use flight::{Slip, Verdict};
+pub(crate) use line::Spot;
+
+use crate::key::KeyMap;
+use crate::{MessageId, QueueConfig, Stats};
+
+pub(crate) struct State<T> {
+    config: QueueConfig,
+    closed: bool,
+    next_id: MessageId,
+    /// The counters that cannot be read off the rest; [`stats`](Self::stats) fills in the others.
+    stats: Stats,
+
+    line: line::Line,
+    dedup_keys: KeyMap<MessageId>,
+    lanes: lanes::Lanes<T>,
+    parking: waiting::Parking<T>,
+    groups: KeyMap<Box<groups::Group>>,
+    schedule: schedule::Schedule,
+
+    gate: gate::Gate,
+    accounts: account::Accounts<T>,
+    rota: eager::Rota,
+    next_token: crate::message::Token,
+    /// Deliveries in flight that were dropped in `Cumulative` mode.
+    dropped: usize,
+    dead: dead_letters::Graveyard<T>,
+    jitter: RandomState,
+
+    pub(crate) effects: Vec<Effect<T>>,
+    log: effects::Log,
+}
+
+impl<T> State<T> {
+    pub(crate) fn new(
+        config: QueueConfig,
+        has_dead_letter_callback: bool,
+        journaled: bool,
+    ) -> Self {
+        Self {
+            closed: false,
+            next_id: MessageId::FIRST,
+            stats: Stats::default(),
+            line: line::Line::new(config.limits()),
+            dedup_keys: KeyMap::default(),
+            lanes: lanes::Lanes::new(config.order),
+            parking: waiting::Parking::default(),
+            groups: KeyMap::default(),
+            schedule: schedule::Schedule::default(),
+            gate: gate::Gate::new(&config),
+            accounts: account::Accounts::default(),
+            rota: eager::Rota::default(),
+            next_token: 0,
+            dropped: 0,
+            dead: dead_letters::Graveyard::new(has_dead_letter_callback),
+            jitter: RandomState::new(),
+            effects: Vec::new(),
+            log: effects::Log::new(journaled),
+            config,
+        }
+    }
+
+    pub(crate) fn config(&self) -> &QueueConfig {
+        &self.config
+    }
+
+    /// Whether the last operation left nothing to [follow up](Self::follow_up) and no effects.
+    #[inline]
+    pub(crate) fn is_at_rest(&self) -> bool {
+        self.effects.is_empty() & self.rota.is_empty() & self.line.is_empty()
+    }
+
+    /// Fills eager buffers and gives free places to blocked senders. It runs once an operation is
+    /// complete, so that both see a whole batch and not its first message.
+    #[inline]
+    pub(crate) fn follow_up(&mut self) {
+        self.fill_buffers();
+        self.grant_places();
+    }
+
+    #[inline]
+    pub(crate) fn waiting(&self) -> usize {
+        self.lanes.len() + self.parking.len()
+    }
+
+    pub(crate) fn is_closed(&self) -> bool {
+        self.closed
+    }
+
+    pub(crate) fn is_stopped(&self) -> bool {
+        self.gate.is_stopped()
+    }
+
+    /// Whether receives say `Closed`. A live delivery could still return, so it defers that.
+    #[inline]
+    pub(crate) fn is_finished(&self) -> bool {
+        self.closed
+            && (self.is_stopped()
+                || self.waiting() + self.line.staged() == 0 && self.stats.in_flight == self.dropped)
+    }
+
+    /// Whether all that left the lanes has come to its end.
+    pub(crate) fn is_settled(&self) -> bool {
+        self.stats.in_flight == 0 && !self.dead.is_calling_back()
+    }
+
+    pub(crate) fn is_idle(&self) -> bool {
+        self.waiting() == 0 && self.is_settled()
+    }
+
+    pub(crate) fn stats(&self) -> Stats {
+        Stats {
+            waiting: self.waiting(),
+            ready: self.lanes.len(),
+            dead_letters: self.dead.len(),
+            blocked_senders: self.line.len(),
+            ..self.stats.clone()
+        }
+    }
+}

@@ -1,0 +1,292 @@
+//! The one ordered collection behind lanes, timers, groups, buffers and receipts.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::iter;
+
+use crate::MessageId;
+use crate::message::{Message, Stamp};
+
+pub(crate) trait Keyed {
+    type Key: Ord + Copy;
+
+    fn key(&self) -> Self::Key;
+}
+
+/// Entries with distinct keys, in key order.
+///
+/// Ids, deadlines and tokens mostly arrive in order and leave in order. So entries live in a
+/// ring buffer, where both cost O(1), and only those that arrive out of order go to a tree.
+/// Everything else is O(log n), amortised. Up to `SPARE` bytes are kept for the next burst.
+pub(crate) struct Sorted<E: Keyed, const SPARE: usize = { 16 * 1024 }> {
+    /// Sorted, and never starts or ends with a gap.
+    run: VecDeque<Slot<E>>,
+    gaps: usize,
+    strays: BTreeMap<E::Key, E>,
+}
+
+enum Slot<E: Keyed> {
+    Filled(E),
+    /// Where an entry was removed. It keeps the key, so that binary search still works.
+    Gap(E::Key),
+}
+
+impl<E: Keyed> Slot<E> {
+    #[inline]
+    fn key(&self) -> E::Key {
+        match self {
+            Self::Filled(entry) => entry.key(),
+            Self::Gap(key) => *key,
+        }
+    }
+
+    #[inline]
+    fn entry(&self) -> Option<&E> {
+        match self {
+            Self::Filled(entry) => Some(entry),
+            Self::Gap(_) => None,
+        }
+    }
+
+    #[inline]
+    fn into_entry(self) -> Option<E> {
+        match self {
+            Self::Filled(entry) => Some(entry),
+            Self::Gap(_) => None,
+        }
+    }
+}
+
+impl<E: Keyed, const SPARE: usize> Default for Sorted<E, SPARE> {
+    fn default() -> Self {
+        Self {
+            run: VecDeque::new(),
+            gaps: 0,
+            strays: BTreeMap::new(),
+        }
+    }
+}
+
+impl<E: Keyed, const SPARE: usize> Sorted<E, SPARE> {
+    pub(crate) fn len(&self) -> usize {
+        self.run.len() - self.gaps + self.strays.len()
+    }
+
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.run.is_empty() && self.strays.is_empty()
+    }
+
+    #[inline]
+    pub(crate) fn insert(&mut self, entry: E) {
+        if self
+            .run
+            .back()
+            .is_some_and(|last| last.key() >= entry.key())
+        {
+            return self.insert_early(entry);
+        }
+        self.make_room();
+        self.run.push_back(Slot::Filled(entry));
+    }
+
+    #[cold]
+    fn insert_early(&mut self, entry: E) {
+        if entry.key() < self.run[0].key() {
+            self.make_room();
+            self.run.push_front(Slot::Filled(entry));
+        } else {
+            self.strays.insert(entry.key(), entry);
+        }
+    }
+
+    /// Grows by half, not by doubling, which bounds the memory that a message costs.
+    #[inline]
+    fn make_room(&mut self) {
+        if self.run.len() == self.run.capacity() {
+            self.run.reserve_exact(self.run.len() / 2 + 2);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn first(&self) -> Option<&E> {
+        if self.starts_with_stray() {
+            return self.strays.values().next();
+        }
+        self.run.front()?.entry()
+    }
+
+    #[inline]
+    pub(crate) fn pop_first(&mut self) -> Option<E> {
+        if self.starts_with_stray() {
+            return self.strays.pop_first().map(|(_, entry)| entry);
+        }
+        let first = self.run.pop_front();
+        self.tidy();
+        first?.into_entry()
+    }
+
+    /// Takes the first entry if its key passes `test`.
+    #[inline]
+    pub(crate) fn pop_first_if(&mut self, test: impl FnOnce(E::Key) -> bool) -> Option<E> {
+        test(self.first()?.key()).then(|| self.pop_first())?
+    }
+
+    #[inline]
+    fn starts_with_stray(&self) -> bool {
+        !self.strays.is_empty() && {
+            let stray = self.strays.keys().next().copied();
+            self.run.front().is_none_or(|slot| stray < Some(slot.key()))
+        }
+    }
+
+    pub(crate) fn get(&self, key: E::Key) -> Option<&E> {
+        match self.position(key) {
+            Some(index) => self.run[index].entry(),
+            None => self.strays.get(&key),
+        }
+    }
+
+    /// The caller must leave the key as it is.
+    pub(crate) fn get_mut(&mut self, key: E::Key) -> Option<&mut E> {
+        match self.position(key).map(|index| &mut self.run[index]) {
+            Some(Slot::Filled(entry)) => Some(entry),
+            _ => self.strays.get_mut(&key),
+        }
+    }
+
+    pub(crate) fn remove(&mut self, key: E::Key) -> Option<E> {
+        let Some(index) = self.position(key) else {
+            return self.strays.remove(&key);
+        };
+        let slot = std::mem::replace(&mut self.run[index], Slot::Gap(key));
+        self.gaps += 1;
+        self.tidy();
+        slot.into_entry()
+    }
+
+    /// Where the run holds an entry with this key. The ends are tried first, being the likeliest.
+    fn position(&self, key: E::Key) -> Option<usize> {
+        let index = if key <= self.run.front()?.key() {
+            0
+        } else if key >= self.run.back()?.key() {
+            self.run.len() - 1
+        } else {
+            self.run.partition_point(|slot| slot.key() < key)
+        };
+        (self.run[index].entry()?.key() == key).then_some(index)
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &E> {
+        merge(
+            self.run.iter().filter_map(Slot::entry),
+            self.strays.values(),
+        )
+    }
+
+    #[inline]
+    fn tidy(&mut self) {
+        if self.gaps > 0 {
+            self.close_gaps();
+        }
+        if self.run.len() < self.run.capacity() / 8
+            && self.run.capacity() > SPARE / size_of::<Slot<E>>()
+        {
+            self.run.shrink_to(2 * self.run.len());
+        }
+    }
+
+    fn close_gaps(&mut self) {
+        let is_gap = |slot: &mut Slot<E>| slot.entry().is_none();
+        while self.run.pop_front_if(is_gap).is_some() || self.run.pop_back_if(is_gap).is_some() {
+            self.gaps -= 1;
+        }
+        if self.gaps > self.run.len() / 2 {
+            self.run.retain(|slot| slot.entry().is_some());
+            self.gaps = 0;
+        }
+    }
+}
+
+/// Two sorted sequences as one.
+pub(crate) fn merge<'a, E: Keyed + 'a>(
+    left: impl Iterator<Item = &'a E>,
+    right: impl Iterator<Item = &'a E>,
+) -> impl Iterator<Item = &'a E> {
+    let (mut left, mut right) = (left.peekable(), right.peekable());
+    iter::from_fn(move || match right.peek() {
+        Some(other) => left
+            .next_if(|entry| entry.key() < other.key())
+            .or_else(|| right.next()),
+        None => left.next(),
+    })
+}
+
+impl<T> Keyed for Message<T> {
+    type Key = MessageId;
+
+    #[inline]
+    fn key(&self) -> MessageId {
+        self.envelope.id()
+    }
+}
+
+impl Keyed for Stamp {
+    type Key = MessageId;
+
+    #[inline]
+    fn key(&self) -> MessageId {
+        self.id()
+    }
+}
+
+impl<A: Ord + Copy, B: Ord + Copy> Keyed for (A, B) {
+    type Key = Self;
+
+    #[inline]
+    fn key(&self) -> Self {
+        *self
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::Sorted;
+
+    #[test]
+    fn behaves_like_a_sorted_set() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..200 {
+            let mut sorted = Sorted::<(u32, ()), 64>::default();
+            let mut model = BTreeSet::new();
+            for step in 0..300 {
+                let any = (random.u32(..=step), ());
+                match random.u8(..8) {
+                    0..3 if model.insert((step, ())) => sorted.insert((step, ())),
+                    3 if model.insert(any) => sorted.insert(any),
+                    4 => assert_eq!(sorted.pop_first(), model.pop_first()),
+                    _ => assert_eq!(sorted.remove(any), model.take(&any)),
+                }
+                assert!(sorted.iter().eq(&model));
+                assert_eq!(sorted.len(), model.len());
+                assert_eq!(sorted.is_empty(), model.is_empty());
+                assert_eq!(sorted.first(), model.first());
+                assert_eq!(sorted.get(any), model.get(&any));
+                assert_eq!(
+                    sorted.get_mut(any).map(|entry| *entry),
+                    model.get(&any).copied()
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn memory_follows_the_entries_that_remain() {
+        let mut sorted = Sorted::<(u32, ()), 64>::default();
+        (0..10_000).for_each(|key| sorted.insert((key, ())));
+        assert!(sorted.run.capacity() <= 15_002);
+        (1..9_999).for_each(|key| assert!(sorted.remove((key, ())).is_some()));
+        assert!(sorted.run.capacity() < 40);
+    }
+}
