@@ -1,0 +1,136 @@
+//! The timer thread. It starts with a queue's first deadline and ends with the queue.
+
+use std::sync::{OnceLock, Weak};
+use std::time::{Duration, Instant};
+
+use crossbeam_utils::sync::{Parker, Unparker};
+
+use super::{Core, Shared};
+use crate::clock::Driven;
+use crate::time::{Clock, Time};
+
+/// For this long before a deadline, every operation reads the clock itself. So deadlines are
+/// exact even if the thread is a little late, and a far-off one costs other messages nothing.
+const NEAR: Duration = Duration::from_millis(20);
+
+/// What the timer thread has been told of.
+pub(super) struct Setting {
+    near: bool,
+    /// A manual clock does the thread's work, except for deadlines in real time.
+    manual: bool,
+    alarm: Time,
+    deadline: Option<Instant>,
+}
+
+impl Setting {
+    pub(super) fn new(clock: &Clock) -> Self {
+        let manual = matches!(clock, Clock::Manual(_));
+        Self {
+            near: manual,
+            manual,
+            alarm: Time::NEVER,
+            deadline: None,
+        }
+    }
+
+    #[inline]
+    pub(super) fn is_near(&self) -> bool {
+        self.near
+    }
+}
+
+impl<T> Core<T> {
+    /// Whether the thread must be rung because something is due before it means to wake.
+    #[inline]
+    pub(super) fn timer_is_outdated(&mut self) -> bool {
+        let timer = &mut self.timer;
+        let alarm = !timer.manual && self.state.alarm() < timer.alarm;
+        if alarm {
+            timer.alarm = self.state.alarm();
+            timer.near = true;
+        }
+        let next = self.waiters.next_deadline();
+        let deadline = next.is_some_and(|next| timer.deadline.is_none_or(|known| next < known));
+        if deadline {
+            timer.deadline = next;
+        }
+        alarm || deadline
+    }
+}
+
+pub(super) struct Thread {
+    queue: Weak<dyn Timed>,
+    bell: OnceLock<Unparker>,
+}
+
+/// A queue, as its timer thread sees it.
+pub(super) trait Timed: Send + Sync {
+    /// Does all that is due, and says when to call again.
+    fn run_timers(&self) -> Option<Instant>;
+}
+
+impl Thread {
+    pub(super) fn new(queue: Weak<dyn Timed>) -> Self {
+        Self {
+            queue,
+            bell: OnceLock::new(),
+        }
+    }
+
+    pub(super) fn ring(&self) {
+        self.bell.get_or_init(|| self.spawn()).unpark();
+    }
+
+    fn spawn(&self) -> Unparker {
+        let (queue, parker) = (self.queue.clone(), Parker::new());
+        let bell = parker.unparker().clone();
+        let run = move || {
+            while let Some(next) = queue.upgrade().map(|queue| queue.run_timers()) {
+                match next {
+                    Some(deadline) => parker.park_deadline(deadline),
+                    None => parker.park(),
+                }
+            }
+        };
+        let thread = std::thread::Builder::new().name("overtake-timer".into());
+        thread.spawn(run).expect("failed to start the timer thread");
+        bell
+    }
+}
+
+impl Drop for Thread {
+    fn drop(&mut self) {
+        if let Some(bell) = self.bell.get() {
+            bell.unpark();
+        }
+    }
+}
+
+impl<T: Send> Timed for Shared<T> {
+    fn run_timers(&self) -> Option<Instant> {
+        self.with(|core, now| {
+            let instant = Instant::now();
+            core.waiters.wake_overdue(instant);
+            core.timer.deadline = core.waiters.next_deadline();
+            if core.timer.manual {
+                return core.timer.deadline;
+            }
+            core.state.catch_up(now);
+            core.timer.alarm = core.state.alarm();
+            let left = now.get().until(core.timer.alarm);
+            core.timer.near = left <= NEAR;
+            let sleep = if core.timer.near { left } else { left - NEAR };
+            let alarm = instant
+                .checked_add(sleep)
+                .filter(|_| core.timer.alarm != Time::NEVER);
+            alarm.into_iter().chain(core.timer.deadline).min()
+        })
+    }
+}
+
+impl<T: Send> Driven for Shared<T> {
+    fn tick(&self) -> Time {
+        // Under a manual clock, every operation starts by catching up.
+        self.with(|core, _| core.state.alarm())
+    }
+}
