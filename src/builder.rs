@@ -1,0 +1,269 @@
+use std::fmt;
+use std::time::{Duration, Instant};
+
+use crate::config::RateLimit;
+use crate::shared::{Parts, Shared};
+use crate::time::Clock;
+use crate::{
+    Backoff, ConfigError, DeadLetter, Leftovers, ManualClock, MessageId, Order, Overflow, Priority,
+    PriorityQueue, QueueConfig,
+};
+
+/// Sets up a [`PriorityQueue`]. `Duration::MAX` means never, wherever a duration goes.
+///
+/// ```
+/// use std::time::Duration;
+/// use overtake::{Overflow, Priority, PriorityQueue};
+///
+/// let queue = PriorityQueue::<String>::builder()
+///     .capacity(10_000)
+///     .headroom(Priority::HIGH, 100)
+///     .overflow(Overflow::Reject)
+///     .rate_limit(2, Duration::from_secs(1))
+///     .build()?;
+/// # Ok::<(), overtake::ConfigError>(())
+/// ```
+#[must_use]
+pub struct QueueBuilder<T> {
+    config: QueueConfig,
+    parts: Parts<T>,
+    leftovers: Option<Leftovers<T>>,
+}
+
+impl<T: Send + 'static> QueueBuilder<T> {
+    /// Which lane a receive takes from. The default is [`Order::Priority`].
+    pub fn order(mut self, order: Order) -> Self {
+        self.config.order = order;
+        self
+    }
+
+    /// Allows `limit + 1` deliveries of a message; when the last fails, it becomes a dead letter.
+    /// The default is 6.
+    pub fn max_redeliveries(mut self, limit: u32) -> Self {
+        self.config.max_redeliveries = limit;
+        self
+    }
+
+    /// The wait after a failure that names none. The default doubles from 1 s up to 60 s.
+    pub fn backoff(mut self, backoff: Backoff) -> Self {
+        self.config.backoff = backoff;
+        self
+    }
+
+    /// Takes the time from `clock` instead of the monotonic clock.
+    pub fn clock(mut self, clock: ManualClock) -> Self {
+        self.parts.clock = Clock::Manual(clock);
+        self
+    }
+
+    /// Stores at most `limit` dead letters. Past that the oldest is dropped, and
+    /// [counted](crate::Stats::dead_letters_dropped). By default all are kept.
+    pub fn dead_letter_limit(mut self, limit: usize) -> Self {
+        self.config.dead_letter_limit = Some(limit);
+        self
+    }
+
+    /// Gives each dead letter to `callback` instead of storing it, for instance to send it to a
+    /// second queue.
+    ///
+    /// The callback runs outside the lock, on whichever thread noticed the death: a consumer's, a
+    /// sender's or the timer's. That thread waits for it, so it should not block. A panic in it is
+    /// contained. [`wait_idle`](PriorityQueue::wait_idle) and the grace of a
+    /// [`shutdown`](PriorityQueue::shutdown) wait for it.
+    pub fn on_dead_letter(
+        mut self,
+        callback: impl Fn(DeadLetter<T>) + Send + Sync + 'static,
+    ) -> Self {
+        self.parts.on_dead_letter = Some(Box::new(callback));
+        self
+    }
+
+    /// Fails a delivery that is still unsettled `timeout` after its receive, and frees its slot.
+    /// The queue keeps a clone of each message in flight for that. By default there is none.
+    ///
+    /// A late [`ack`](crate::Delivery::ack) still wins while the clone is waiting. Any other late
+    /// settlement is [`Stale`](crate::SettleError::Stale).
+    pub fn ack_timeout(mut self, timeout: Duration) -> Self
+    where
+        T: Clone,
+    {
+        self.config.ack_timeout = Some(timeout);
+        self.parts.copy = Some(T::clone);
+        self
+    }
+
+    /// Limits how many messages may be waiting, over all lanes. A message that returns from a
+    /// consumer always gets in. By default the queue is unbounded.
+    pub fn capacity(mut self, capacity: usize) -> Self {
+        self.config.capacity = Some(capacity);
+        self
+    }
+
+    /// Allows `places` more than the [`capacity`](Self::capacity) for messages of `priority` and
+    /// higher, so that a backlog cannot keep them out. Of several that apply, the largest counts.
+    pub fn headroom(mut self, priority: Priority, places: usize) -> Self {
+        self.config.headroom[priority.lane()] = places;
+        self
+    }
+
+    /// What a send does when the queue is full. The default is [`Overflow::Block`].
+    pub fn overflow(mut self, overflow: Overflow) -> Self {
+        self.config.overflow = overflow;
+        self
+    }
+
+    /// Limits how many messages may be in flight, over all consumers. 1 suits a provider that
+    /// allows one call at a time. By default only each consumer's prefetch limit applies.
+    pub fn max_in_flight(mut self, limit: usize) -> Self {
+        self.config.max_in_flight = Some(limit);
+        self
+    }
+
+    /// Allows at most `deliveries` in any span of length `per`, redeliveries included. A message
+    /// is chosen when its turn comes, so priority holds. By default there is no limit.
+    pub fn rate_limit(mut self, deliveries: u32, per: Duration) -> Self {
+        self.config.rate_limit = Some(RateLimit { deliveries, per });
+        self
+    }
+
+    /// Replaces every setting that a [`QueueConfig`] holds. Later calls can still change them.
+    ///
+    /// `T` must be `Clone` because the settings may include an [`ack_timeout`](Self::ack_timeout).
+    /// If it is not, use [`config_without_clone`](Self::config_without_clone).
+    pub fn config(mut self, config: QueueConfig) -> Self
+    where
+        T: Clone,
+    {
+        self.parts.copy = Some(T::clone);
+        self.config_without_clone(config)
+    }
+
+    /// Like [`config`](Self::config), for any `T`. An ack timeout in it is a [`ConfigError`].
+    pub fn config_without_clone(mut self, config: QueueConfig) -> Self {
+        self.config = config;
+        self
+    }
+
+    /// Starts with the messages of an earlier [`shutdown`](PriorityQueue::shutdown), in their old
+    /// order and whatever the capacity. Time spent down counts against delays and TTLs.
+    ///
+    /// Call it again for the leftovers of a second `shutdown` of the same queue.
+    pub fn restore(mut self, leftovers: Leftovers<T>) -> Self {
+        match &mut self.leftovers {
+            Some(earlier) => earlier.append(leftovers),
+            none => *none = Some(leftovers),
+        }
+        self
+    }
+
+    /// Makes the queue.
+    ///
+    /// # Errors
+    ///
+    /// If a setting makes no sense. The error [gives back](ConfigError::take_leftovers) what was
+    /// to be restored.
+    pub fn build(mut self) -> Result<PriorityQueue<T>, ConfigError> {
+        self.check()?;
+        let shared = Shared::new(self.config, self.parts);
+        if let Some(leftovers) = self.leftovers {
+            shared.with(|core, now| core.state.restore(leftovers, now));
+        }
+        Ok(PriorityQueue { shared })
+    }
+
+    fn check(&mut self) -> Result<(), ConfigError> {
+        self.config
+            .check(
+                self.parts.on_dead_letter.is_some(),
+                self.parts.copy.is_some(),
+            )
+            .and_then(|()| self.leftovers.as_ref().map_or(Ok(()), check_ids))
+            .map_err(|error| error.returning(self.leftovers.take()))
+    }
+}
+
+/// Leftovers can come from a file, or from two different queues.
+fn check_ids<T>(leftovers: &Leftovers<T>) -> Result<(), ConfigError> {
+    let refuse = |id, allowed| {
+        Err(ConfigError::new(
+            "restore",
+            format_args!("with id {id}"),
+            allowed,
+        ))
+    };
+    let mut ids: Vec<_> = leftovers.ids().collect();
+    ids.sort();
+    if let Some([id, _]) = ids.array_windows().find(|[a, b]| a == b) {
+        return refuse(id, "each id once");
+    }
+    match ids
+        .last()
+        .into_iter()
+        .chain([&leftovers.next_id])
+        .find(|id| **id > MessageId::LIMIT)
+    {
+        Some(id) => refuse(id, "ids up to 2^58"),
+        None => Ok(()),
+    }
+}
+
+#[cfg(feature = "durable")]
+impl<T: Send + 'static> QueueBuilder<T> {
+    /// Checks the settings of a durable queue. It comes before the folder is touched.
+    pub(crate) fn check_durable(&mut self) -> Result<(), ConfigError> {
+        if self.leftovers.is_some() {
+            let allowed = "none for a durable queue, which restores itself";
+            let error = ConfigError::new("restore", format_args!("leftovers"), allowed);
+            return Err(error.returning(self.leftovers.take()));
+        }
+        self.check()
+    }
+
+    /// Makes a durable queue that starts with what `store` held: `leftovers`, and the messages
+    /// that were in flight when its process died.
+    pub(crate) fn build_durable(
+        mut self,
+        store: Box<dyn crate::shared::journal::Store>,
+        encode: fn(&T) -> std::io::Result<Vec<u8>>,
+        leftovers: Leftovers<T>,
+        interrupted: Vec<crate::Leftover<T>>,
+    ) -> std::io::Result<PriorityQueue<T>> {
+        let (journal, writer) = crate::shared::journal::Journal::new(store, encode);
+        self.parts.journal = Some(journal);
+        let shared = Shared::new(self.config, self.parts);
+        writer.start(&shared)?;
+        shared.with(|core, now| {
+            core.state.restore(leftovers, now);
+            for message in interrupted {
+                core.state.restore_interrupted(message, now);
+            }
+        });
+        Ok(PriorityQueue { shared })
+    }
+}
+
+impl<T> Default for QueueBuilder<T> {
+    fn default() -> Self {
+        Self {
+            config: QueueConfig::default(),
+            parts: Parts {
+                clock: Clock::Monotonic {
+                    origin: Instant::now(),
+                },
+                on_dead_letter: None,
+                copy: None,
+                #[cfg(feature = "durable")]
+                journal: None,
+            },
+            leftovers: None,
+        }
+    }
+}
+
+impl<T> fmt::Debug for QueueBuilder<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("QueueBuilder")
+            .field("config", &self.config)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,267 @@
+use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Duration;
+
+use crate::shared::{Deadline, Operation, Receiver, Receiving, Want};
+use crate::{Batch, Delivery, Failure, RecvError, SettleError};
+
+/// One worker's way to receive from a [`PriorityQueue`](crate::PriorityQueue).
+///
+/// By default it buffers nothing: each message is chosen at the moment it is received, and the
+/// [prefetch limit](crate::ConsumerConfig::prefetch) only caps how many deliveries may be
+/// unsettled at once.
+///
+/// Dropping a consumer returns its eager buffer, uncounted. The deliveries that it has handed out
+/// stay valid.
+pub struct Consumer<T> {
+    receiver: Receiver<T>,
+}
+
+impl<T: Send + 'static> Consumer<T> {
+    pub(crate) fn new(receiver: Receiver<T>) -> Self {
+        Self { receiver }
+    }
+
+    /// Waits for a message, and for room under the prefetch limit.
+    ///
+    /// # Errors
+    ///
+    /// [`Closed`](RecvError::Closed) once the queue is [closed](crate::PriorityQueue::close) and
+    /// its work is done. [`PrefetchFull`](RecvError::PrefetchFull) if only deliveries that this
+    /// consumer dropped in `Cumulative` mode hold it up, where a broker's client would hang.
+    #[inline]
+    pub fn recv(&mut self) -> Result<Delivery<T>, RecvError> {
+        self.recv_by(Deadline::Never, 0)
+    }
+
+    /// Like [`recv`](Self::recv), but does not wait.
+    ///
+    /// # Errors
+    ///
+    /// [`Closed`](RecvError::Closed); else [`PrefetchFull`](RecvError::PrefetchFull) if the
+    /// consumer has no room or its dropped deliveries hold it up; else [`Empty`](RecvError::Empty).
+    #[inline]
+    pub fn try_recv(&mut self) -> Result<Delivery<T>, RecvError> {
+        self.recv_by(Deadline::NOW, 0)
+    }
+
+    /// Like [`recv`](Self::recv), but waits for at most `timeout`. A zero timeout still tries.
+    ///
+    /// # Errors
+    ///
+    /// As for [`try_recv`](Self::try_recv).
+    #[inline]
+    pub fn recv_timeout(&mut self, timeout: Duration) -> Result<Delivery<T>, RecvError> {
+        self.recv_by(Deadline::In(timeout), 0)
+    }
+
+    /// Like [`recv`](Self::recv), but without blocking the thread. It runs on any executor.
+    ///
+    /// # Errors
+    ///
+    /// As for `recv`.
+    ///
+    /// # Cancel safety
+    ///
+    /// If the future is dropped, no message is lost or counted, and a wake-up that it was given
+    /// goes to another consumer.
+    #[inline]
+    pub async fn recv_async(&mut self) -> Result<Delivery<T>, RecvError> {
+        if let Some(taken) = self.receiver.take_ready(0) {
+            return Ok(Delivery::new(taken));
+        }
+        self.receiving(Want::one(Deadline::Never)).future().await?;
+        Ok(Delivery::new(self.receiver.take_one()))
+    }
+
+    /// Waits for one message, then takes what is ready, up to `max` and the consumer's room. With
+    /// a `max` of 0 it returns an empty batch at once.
+    ///
+    /// # Errors
+    ///
+    /// As for [`recv`](Self::recv).
+    pub fn recv_batch(&mut self, max: usize) -> Result<Batch<T>, RecvError> {
+        self.recv_batch_within(max, Duration::ZERO)
+    }
+
+    /// Like [`recv_batch`](Self::recv_batch), but once a message is ready, waits up to `linger`
+    /// for `max` of them. A close or a full queue ends that wait.
+    ///
+    /// It takes nothing until it returns. If other consumers take all that was ready meanwhile, it
+    /// starts over.
+    ///
+    /// # Errors
+    ///
+    /// As for [`recv`](Self::recv).
+    pub fn recv_batch_within(
+        &mut self,
+        max: usize,
+        linger: Duration,
+    ) -> Result<Batch<T>, RecvError> {
+        self.receiving(Want::batch(max, linger)).wait()?;
+        Ok(Batch::new(self.receiver.take_all()))
+    }
+
+    /// Like [`recv_batch`](Self::recv_batch), but without blocking the thread.
+    ///
+    /// # Errors
+    ///
+    /// As for [`recv`](Self::recv).
+    ///
+    /// # Cancel safety
+    ///
+    /// As for [`recv_async`](Self::recv_async).
+    pub async fn recv_batch_async(&mut self, max: usize) -> Result<Batch<T>, RecvError> {
+        self.recv_batch_within_async(max, Duration::ZERO).await
+    }
+
+    /// Like [`recv_batch_within`](Self::recv_batch_within), but without blocking the thread. It
+    /// needs no runtime's timer.
+    ///
+    /// # Errors
+    ///
+    /// As for [`recv`](Self::recv).
+    ///
+    /// # Cancel safety
+    ///
+    /// As for [`recv_async`](Self::recv_async).
+    pub async fn recv_batch_within_async(
+        &mut self,
+        max: usize,
+        linger: Duration,
+    ) -> Result<Batch<T>, RecvError> {
+        self.receiving(Want::batch(max, linger)).future().await?;
+        Ok(Batch::new(self.receiver.take_all()))
+    }
+
+    /// Calls [`recv`](Self::recv) until it fails, which is normally at `Closed`.
+    ///
+    /// `Closed` waits for every delivery to be settled, so settle each inside the loop:
+    /// `iter().collect()` would wait for itself.
+    pub fn iter(&mut self) -> impl Iterator<Item = Delivery<T>> {
+        std::iter::from_fn(|| self.recv().ok())
+    }
+
+    /// The worker loop: gives each message to `handler` until the queue is closed and its work is
+    /// done.
+    ///
+    /// `Ok` acks the delivery. `Err` or a panic fails it with that text, and the loop goes on.
+    ///
+    /// ```
+    /// use overtake::{Priority, PriorityQueue};
+    ///
+    /// let queue = PriorityQueue::new();
+    /// queue.send_batch([("1", Priority::LOW), ("2", Priority::LOW)])?;
+    /// queue.close();
+    ///
+    /// let mut sum = 0;
+    /// queue.consumer().run(|number| {
+    ///     sum += number.parse::<u32>()?;
+    ///     Ok(())
+    /// })?;
+    /// assert_eq!(sum, 3);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Any error of [`recv`](Self::recv) but `Closed`.
+    pub fn run(
+        &mut self,
+        mut handler: impl FnMut(&Delivery<T>) -> Result<(), Failure>,
+    ) -> Result<(), RecvError> {
+        let mut owed_acks = 0;
+        loop {
+            let delivery = match self.recv_by(Deadline::Never, owed_acks) {
+                Ok(delivery) => delivery,
+                Err(RecvError::Closed) => return Ok(()),
+                Err(error) => return Err(error),
+            };
+            let handled = catch_unwind(AssertUnwindSafe(|| handler(&delivery)));
+            owed_acks = match handled.unwrap_or_else(|panic| Err(Failure::from_panic(&*panic))) {
+                Ok(()) => delivery.ack_at_next_receive(),
+                // A stale delivery has been dealt with, and the next receive reports bad storage.
+                Err(failure) => {
+                    _ = delivery.fail(failure);
+                    0
+                }
+            };
+        }
+    }
+
+    /// In [`Cumulative`](crate::AckMode::Cumulative) mode, acks all that was received so far, and
+    /// says how many those were. In other modes it does nothing.
+    ///
+    /// # Errors
+    ///
+    /// Only if a durable queue cannot record it.
+    pub fn ack_all(&mut self) -> Result<usize, SettleError> {
+        self.receiver.ack_all()
+    }
+
+    /// In [`Cumulative`](crate::AckMode::Cumulative) mode, fails all the deliveries that were
+    /// dropped unsettled, and says how many those were. In other modes it does nothing.
+    ///
+    /// # Errors
+    ///
+    /// Only if a durable queue cannot record it.
+    pub fn recover(&mut self) -> Result<usize, SettleError> {
+        self.receiver.recover()
+    }
+
+    #[inline(always)]
+    fn recv_by(&mut self, deadline: Deadline, owed_acks: usize) -> Result<Delivery<T>, RecvError> {
+        if let Some(taken) = self.receiver.take_ready(owed_acks) {
+            return Ok(Delivery::new(taken));
+        }
+        self.receiving(Want::one(deadline)).wait()?;
+        Ok(Delivery::new(self.receiver.take_one()))
+    }
+
+    fn receiving(&mut self, want: Want) -> Receiving<'_, T> {
+        Receiving::new(&mut self.receiver, want)
+    }
+}
+
+/// Yields what [`recv_async`](Consumer::recv_async) would, and ends where that fails, which is
+/// normally at `Closed`.
+///
+/// `Closed` waits for every delivery to be settled, so an adapter that keeps deliveries until the
+/// end, such as `collect` or `chunks`, waits for itself. Use
+/// [`recv_batch_async`](Consumer::recv_batch_async) for batches.
+///
+/// # Cancel safety
+///
+/// A stream can be left at any point, and never keeps a wake-up from another consumer. For that,
+/// a new message wakes every idle stream, so with hundreds of them `recv_async` is cheaper. On a
+/// durable queue, a stream that was left while it recorded a delivery keeps that one message
+/// until the consumer is used again or dropped.
+#[cfg(feature = "futures")]
+impl<T: Send + 'static> futures_core::Stream for Consumer<T> {
+    type Item = Delivery<T>;
+
+    fn poll_next(
+        mut self: std::pin::Pin<&mut Self>,
+        context: &mut std::task::Context<'_>,
+    ) -> std::task::Poll<Option<Delivery<T>>> {
+        if let Some(taken) = self.receiver.take_ready(0) {
+            return Some(Delivery::new(taken)).into();
+        }
+        let received = self
+            .receiving(Want::one(Deadline::Never))
+            .poll_stream(context);
+        received.map(|result| {
+            result
+                .ok()
+                .map(|()| Delivery::new(self.receiver.take_one()))
+        })
+    }
+}
+
+impl<T> Unpin for Consumer<T> {}
+
+impl<T> fmt::Debug for Consumer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Consumer").finish_non_exhaustive()
+    }
+}

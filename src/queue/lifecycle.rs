@@ -1,0 +1,77 @@
+use std::time::Duration;
+
+use crate::shared::{Idling, Operation, Stopping};
+use crate::{Leftovers, PriorityQueue};
+
+/// # Coming to an end
+impl<T: Send + 'static> PriorityQueue<T> {
+    /// Refuses new sends, blocked ones too, and lets the consumers finish what is there.
+    ///
+    /// Receives say [`Closed`](crate::RecvError::Closed) once nothing is waiting and no delivery is
+    /// unsettled, so that a late nack still finds its consumers. The price: a loop that keeps
+    /// deliveries unsettled while it waits for the end waits for itself. Batch through
+    /// [`recv_batch`](crate::Consumer::recv_batch) instead.
+    ///
+    /// Delays, backoff and a [pause](Self::pause) still apply. To stop without waiting for them,
+    /// use [`shutdown`](Self::shutdown).
+    pub fn close(&self) {
+        self.shared.with(|core, _| core.state.close());
+    }
+
+    /// Whether the queue refuses new sends.
+    pub fn is_closed(&self) -> bool {
+        self.shared.with(|core, _| core.state.is_closed())
+    }
+
+    /// Blocks until nothing is waiting or in flight, and no dead-letter callback is running.
+    pub fn wait_idle(&self) {
+        self.wait_idle_timeout(Duration::MAX);
+    }
+
+    /// Like [`wait_idle`](Self::wait_idle), for at most `timeout`. Says whether the queue is idle.
+    pub fn wait_idle_timeout(&self, timeout: Duration) -> bool {
+        Idling::new(&self.shared, timeout).wait()
+    }
+
+    /// Like [`wait_idle`](Self::wait_idle), but without blocking the thread.
+    ///
+    /// # Cancel safety
+    ///
+    /// Dropping the future changes nothing.
+    pub async fn wait_idle_async(&self) {
+        Idling::new(&self.shared, Duration::MAX).future().await;
+    }
+
+    /// Closes the queue, stops delivering, waits up to `grace` for what is in flight, and hands
+    /// over all the rest.
+    ///
+    /// Receives say [`Closed`](crate::RecvError::Closed) at once. A message that returns after the
+    /// grace stays for a second call. A durable queue hands over nothing: it keeps its messages
+    /// on disk and releases its folder.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    /// use overtake::{Priority, PriorityQueue};
+    ///
+    /// let queue = PriorityQueue::new();
+    /// queue.send("unfinished", Priority::NORMAL)?;
+    /// let leftovers = queue.shutdown(Duration::from_secs(5));
+    ///
+    /// let queue = PriorityQueue::builder().restore(leftovers).build()?;
+    /// assert_eq!(queue.consumer().recv()?.ack()?, "unfinished");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn shutdown(&self, grace: Duration) -> Leftovers<T> {
+        Stopping::new(&self.shared, grace).wait()
+    }
+
+    /// Like [`shutdown`](Self::shutdown), but without blocking the thread.
+    ///
+    /// # Cancel safety
+    ///
+    /// The first poll closes and stops the queue. If the future is dropped after that, the
+    /// leftovers stay for the next call.
+    pub async fn shutdown_async(&self, grace: Duration) -> Leftovers<T> {
+        Stopping::new(&self.shared, grace).future().await
+    }
+}
