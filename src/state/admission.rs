@@ -137,13 +137,6 @@ impl<T> State<T> {
             .for_each(|message| self.enqueue(message, now));
     }
 
-    /// Returns and headroom can leave a queue over its limit. A newcomer does not pay for that.
-    fn evictions_for(&self, demand: Demand) -> usize {
-        self.waiting()
-            .saturating_sub(demand.threshold)
-            .min(demand.count)
-    }
-
     /// The lanes whose messages may make room for newcomers of this priority.
     fn evictable_lanes(&self, newcomer: Priority) -> std::ops::Range<usize> {
         match self.config.overflow {
@@ -156,11 +149,12 @@ impl<T> State<T> {
         let victims = self
             .evictable_lanes(demand.rank)
             .map(|lane| self.count_at(lane));
-        self.config.overflow.evicts() && self.evictions_for(demand) <= victims.sum()
+        self.config.overflow.evicts()
+            && self.line.shortfall(&demand, self.waiting()) <= victims.sum()
     }
 
     fn evict_for(&mut self, demand: Demand, now: &Now) {
-        for _ in 0..self.evictions_for(demand) {
+        for _ in 0..self.line.shortfall(&demand, self.waiting()) {
             let mut oldest = self
                 .evictable_lanes(demand.rank)
                 .filter_map(|lane| self.oldest_at(lane));

@@ -34,6 +34,7 @@ pub(crate) struct Spot {
 #[derive(Clone, Copy)]
 pub(super) struct Demand {
     pub(super) count: usize,
+    by_priority: [usize; LANES],
     /// Their lowest priority.
     pub(super) rank: Priority,
     /// They fit while no more places than this are taken.
@@ -78,6 +79,7 @@ impl Line {
         }
         let mut demand = Demand {
             count: 0,
+            by_priority: counts,
             rank: Priority::HIGHEST,
             threshold: usize::MAX,
         };
@@ -90,6 +92,16 @@ impl Line {
                 .min(self.limits[lane].checked_sub(demand.count)?);
         }
         Some(demand)
+    }
+
+    /// How many of the messages find no place beside `waiting` others. Returns and headroom can
+    /// leave a queue over a limit, and a newcomer does not pay for that.
+    pub(super) fn shortfall(&self, demand: &Demand, waiting: usize) -> usize {
+        let lanes = self.limits.iter().zip(demand.by_priority);
+        let taken = lanes.fold(waiting, |taken, (limit, count)| {
+            taken + limit.saturating_sub(taken).min(count)
+        });
+        waiting + demand.count - taken
     }
 
     pub(super) fn join(&mut self, demand: Demand) -> Spot {
