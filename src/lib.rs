@@ -137,6 +137,8 @@ mod config;
 mod consumer;
 mod dead_letter;
 mod delivery;
+#[cfg(feature = "durable")]
+mod durable;
 mod error;
 mod failure;
 mod id;
@@ -163,6 +165,8 @@ pub use config::{
 pub use consumer::Consumer;
 pub use dead_letter::{DeadLetter, DeadReason};
 pub use delivery::Delivery;
+#[cfg(feature = "durable")]
+pub use durable::{MAX_PAYLOAD_LEN, OpenError, OpenErrorKind, Undecodable};
 #[cfg(feature = "durable")]
 pub use error::StorageError;
 pub use error::{RecvError, SendError, SettleError};

@@ -1,0 +1,14 @@
+//! Durable queues, through the public API and on a real disk.
+
+#![cfg(feature = "durable")]
+
+mod asynchronous;
+mod child;
+mod damage;
+mod disk_use;
+mod fixture;
+mod folder;
+mod kill;
+mod payloads;
+mod reopen;
+mod support;
