@@ -13,6 +13,8 @@ mod payload;
 mod record;
 mod recovery;
 mod store;
+#[cfg(test)]
+mod tests;
 
 use std::path::Path;
 
