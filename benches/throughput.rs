@@ -2,8 +2,9 @@
 
 mod support;
 
-use criterion::{BenchmarkId, Criterion, SamplingMode, Throughput};
 use std::time::Duration;
+
+use criterion::{BenchmarkId, Criterion, SamplingMode, Throughput};
 
 use support::{
     cli,

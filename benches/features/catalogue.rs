@@ -14,7 +14,7 @@ use crate::{
     },
 };
 
-/// A wait that needs a timer, but does not set the pace.
+/// A wait that needs a timer, but sets the pace only when the backlog is very short.
 const INSTANT: Duration = Duration::from_micros(1);
 
 /// A capacity that is checked but never reached.

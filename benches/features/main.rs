@@ -43,7 +43,7 @@ struct Options {
     #[arg(long, value_delimiter = ',')]
     consumers: Vec<NonZeroUsize>,
 
-    /// Messages in a run, or the depth if that is more [default: 200000; 400000 for operations]
+    /// Messages in a run, or the depth if that is more [default: 100000; 400000 for operations]
     #[arg(long)]
     messages: Option<NonZeroUsize>,
 
@@ -132,7 +132,7 @@ fn feature_table<T: Payload>(
     let interfaces = cli::chosen_or_all(&options.interface);
     let mut table = Table::new("", interfaces.iter().map(cli::spelling));
     for (feature, shape) in rows.filter(|row| cli::selects(&options.filters, row.0.name)) {
-        let job = options.job(shape, 200_000);
+        let job = options.job(shape, 100_000);
         let cells = interfaces.iter().map(|&interface| {
             if feature.settle.reaches(interface) {
                 options.compare::<T>(&job, interface, || feature.time(interface, &job))
