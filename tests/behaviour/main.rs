@@ -1,0 +1,37 @@
+//! The blocking API as its users see it, one module a topic.
+
+mod ack_modes;
+mod ack_timeout;
+mod batches;
+mod blocked_senders;
+mod broker_traces;
+mod capacity;
+mod closing;
+mod dead_letters;
+mod delays;
+mod eager;
+mod eviction;
+mod expiry;
+mod extremes;
+mod fifo_and_priority;
+mod groups;
+mod keys;
+mod lifetimes;
+mod linger;
+mod operations;
+mod ordering;
+mod panics;
+mod real_clock;
+mod redrive;
+mod reentrancy;
+mod restore;
+mod retries;
+mod settings;
+mod settling;
+mod shutdown;
+mod support;
+mod throttles;
+mod values;
+mod wake_ups;
+mod weighted;
+mod worker_loop;
