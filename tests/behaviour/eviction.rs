@@ -132,3 +132,13 @@ fn evicting_a_groups_first_message_frees_the_next() {
     assert_stats!(q, ready: 1, held: 1, dead_letters: 1, evicted: 1);
     assert_eq!(work_off(&mut c), ["g2", "g3"]);
 }
+
+#[test]
+fn a_batch_keeps_to_the_capacity_when_an_eviction_pulls_the_next_victim_up() {
+    let (q, _, _) = evicting(EvictLowest, 3);
+    send(&q, delayed(P1, 5).group("g"), ["g1"]);
+    send(&q, grouped(P1, "g"), ["g2"]);
+    send(&q, grouped(P9, "g"), ["g3"]);
+    q.send_batch([("a", P4), ("b", P4)]).unwrap();
+    assert_eq!(waiting(&q), ["g3", "a", "b"]);
+}

@@ -116,3 +116,14 @@ fn a_send_checks_key_length_then_closed_then_duplicate_then_room() {
     let too_long = keyed(P4, "k").group("x".repeat(70_000));
     assert_eq!(q.send("x", too_long), Err(SendError::KeyTooLong("x")));
 }
+
+#[test]
+fn a_key_twice_in_one_batch_is_a_duplicate_even_if_there_is_no_room() {
+    let (q, _, _) = setup(|b| b.capacity(2).overflow(Overflow::Reject));
+    send(&q, P4, ["a"]);
+    let refused = q.send_batch([("x", keyed(P4, "k")), ("y", keyed(P4, "k"))]);
+    assert!(
+        matches!(refused, Err(SendError::Duplicate { .. })),
+        "{refused:?}"
+    );
+}

@@ -169,3 +169,14 @@ fn a_retry_displaced_by_an_earlier_group_member_still_waits_out_its_delay() {
         1
     );
 }
+
+#[test]
+fn a_letter_does_not_pass_a_blocked_sender() {
+    let (q, mut c, _) = setup(|b| b.capacity(2));
+    send(&q, P4, ["a", "b"]);
+    kill(&mut c, "a");
+    let sender = blocked_with(&q, |q| q.send_batch([("c", P4), ("d", P4)]));
+    assert_eq!(q.redrive(|_| true), 0);
+    let _b = take(&mut c, "b");
+    sender.join().unwrap();
+}

@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use crate::support::*;
 
-/// Nacks one message again and again, expecting these waits in seconds. Returns the last delivery.
+/// Nacks one message again and again, expecting these waits in seconds.
+/// Says whether the delivery after them is the last attempt.
 #[track_caller]
-fn assert_waits(builder: QueueBuilder<Text>, waits: &[u64]) -> Delivery<Text> {
+fn assert_waits(builder: QueueBuilder<Text>, waits: &[u64]) -> bool {
     let clock = ManualClock::new();
     let q = builder.clock(clock.clone()).build().unwrap();
     let mut c = q.consumer();
@@ -17,12 +18,12 @@ fn assert_waits(builder: QueueBuilder<Text>, waits: &[u64]) -> Delivery<Text> {
         a.nack().unwrap();
         a = take_after(&mut c, &clock, secs(wait), "a");
     }
-    a
+    a.is_last_attempt()
 }
 
 #[test]
 fn by_default_six_retries_double_from_a_second() {
-    assert!(assert_waits(Queue::builder(), &[1, 2, 4, 8, 16, 32]).is_last_attempt());
+    assert!(assert_waits(Queue::builder(), &[1, 2, 4, 8, 16, 32]));
 }
 
 #[test]

@@ -75,7 +75,7 @@ fn a_failed_build_gives_its_leftovers_back() {
     let (old, _, _) = plain();
     send(&old, P4, ["a"]);
     let builder = Queue::builder().restore(old.shutdown(NEVER));
-    let mut error = builder.capacity(0).build().unwrap_err();
+    let error = builder.capacity(0).build().unwrap_err();
     let left = error.take_leftovers::<Text>().into_iter();
     let (_q, mut c, _) = setup(|b| left.fold(b, QueueBuilder::restore));
     assert_eq!(work_off(&mut c), ["a"]);

@@ -116,3 +116,16 @@ fn dropped_cumulative_deliveries_are_still_in_flight() {
     drop(c);
     assert_eq!(payloads(&q.shutdown(NEVER)), ["a"]);
 }
+
+#[test]
+fn dead_letters_that_a_redrive_is_looking_at_are_not_left_behind() {
+    let (q, _, _) = plain();
+    send(&q, expiring(P4, 0), ["a"]);
+    let mut shutdown = None;
+    q.redrive(|_| {
+        shutdown = Some(shutting_down(&q));
+        assert_eq!(q.consumer().recv().unwrap_err(), Closed);
+        false
+    });
+    assert_eq!(shutdown.unwrap().join().dead.len(), 1);
+}

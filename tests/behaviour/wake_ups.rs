@@ -211,3 +211,25 @@ fn two_threads_can_play_ping_pong() {
     drop(ping);
     assert_eq!(echo.join(), Ok(()));
 }
+
+#[test]
+fn a_consumer_that_attaches_as_a_departed_one_times_out_is_woken() {
+    let (q, mut gone, _) = setup(|b| b.ack_timeout(secs(5)).max_redeliveries(0));
+    send(&q, P4, ["a"]);
+    let a = take(&mut gone, "a");
+    drop(gone);
+    a.extend(Duration::ZERO).unwrap();
+    let receiver = blocked_recv(&q, eager(&q, 9));
+    send(&q, P4, ["b"]);
+    assert_eq!(receiver.join(), Ok("b"));
+}
+
+#[test]
+fn extending_by_zero_wakes_a_receiver_for_the_copy() {
+    let (q, mut c, _) = setup(|b| b.ack_timeout(secs(5)));
+    send(&q, P4, ["a"]);
+    let a = take(&mut c, "a");
+    let receiver = blocked_recv(&q, c);
+    a.extend(Duration::ZERO).unwrap();
+    assert_eq!(receiver.join(), Ok("a"));
+}

@@ -21,10 +21,10 @@ fn endless_urgent_traffic_does_not_starve_the_lowest_lane() {
 #[test]
 fn busy_lanes_interleave_smoothly() {
     let (q, mut c, _) = weighted(5);
-    send(&q, P0, ["c"; 2]);
-    send(&q, P4, ["b"; 2]);
-    send(&q, P9, ["a"; 10]);
-    assert_eq!(work_off(&mut c).concat(), "aabacaa".repeat(2));
+    send(&q, P0, ["c"; 3]);
+    send(&q, P4, ["b"; 3]);
+    send(&q, P9, ["a"; 15]);
+    assert_eq!(work_off(&mut c)[..14].concat(), "aabacaa".repeat(2));
 }
 
 #[test]
