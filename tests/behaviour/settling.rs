@@ -61,7 +61,7 @@ fn a_holder_that_panics_frees_its_slot_and_fails_its_message() {
 
 #[test]
 fn every_settlement_frees_its_slot_at_once() {
-    let settlements: [fn(Delivery<Text>) -> Result<(), SettleError>; 6] = [
+    let settlements: [fn(Delivery<Text>) -> _; 6] = [
         |d| d.ack().map(drop),
         |d| d.nack(),
         |d| d.nack_after(secs(3600)),
