@@ -1,11 +1,12 @@
 use std::fmt;
 use std::ops::Deref;
 use std::slice;
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::failure::Retry;
 use crate::message::Message;
-use crate::shared::{Taken, contain};
+use crate::shared::{Seat, Taken, contain};
 use crate::state::Verdict;
 use crate::{Failure, MessageId, Priority, SettleError};
 
@@ -95,6 +96,52 @@ impl<T: Send + 'static> Delivery<T> {
     /// The message is done. Returns its payload.
     #[inline]
     pub fn ack(self) -> Result<T, SettleError> {
+        if !self.is_plain() {
+            return self.ack_on_terms();
+        }
+        let (seat, payload) = self.into_plain();
+        seat.count_acks(1);
+        seat.recycle();
+        Ok(payload)
+    }
+
+    /// Acks, but where that only changes counts, leaves it to the consumer's next receive, which
+    /// takes the lock anyway. Returns how many acks that owes.
+    #[inline(always)]
+    pub(crate) fn ack_at_next_receive(self) -> usize {
+        if !self.is_plain() {
+            contain(|| drop(self.ack_on_terms()));
+            return 0;
+        }
+        let (seat, payload) = self.into_plain();
+        seat.recycle();
+        contain(|| drop(payload));
+        1
+    }
+
+    #[inline(always)]
+    fn is_plain(&self) -> bool {
+        let Taken {
+            messages: message,
+            seat,
+            ..
+        } = self.taken();
+        seat.lock_free & message.envelope.terms.is_none()
+    }
+
+    #[inline(always)]
+    fn into_plain(self) -> (Arc<Seat<T>>, T) {
+        let Taken {
+            messages: Message { payload, envelope },
+            seat,
+            ..
+        } = self.into_taken();
+        std::mem::forget(envelope);
+        (seat, payload)
+    }
+
+    #[inline(never)]
+    fn ack_on_terms(self) -> Result<T, SettleError> {
         let Taken {
             messages: message,
             seat,
@@ -103,24 +150,6 @@ impl<T: Send + 'static> Delivery<T> {
         let acked = seat.ack(token, slice::from_ref(&message));
         seat.recycle();
         acked.map(|()| message.payload)
-    }
-
-    /// Acks, but where that only changes counts, leaves it to the consumer's next receive, which
-    /// takes the lock anyway. Returns how many acks that owes.
-    #[inline]
-    pub(crate) fn ack_at_next_receive(self) -> usize {
-        let Taken {
-            messages: message,
-            seat,
-            token,
-        } = self.into_taken();
-        let owed = seat.ack_only_counts(slice::from_ref(&message));
-        if !owed {
-            _ = seat.ack(token, slice::from_ref(&message));
-        }
-        seat.recycle();
-        contain(|| drop(message));
-        owed.into()
     }
 
     /// Handling failed. The [`Failure`] says why, and whether and when to try again.

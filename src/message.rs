@@ -23,6 +23,12 @@ impl<T> Message<T> {
         Self { envelope, payload }
     }
 
+    #[inline]
+    pub(crate) fn plain(stamp: Stamp, payload: T) -> Self {
+        let envelope = Envelope { stamp, terms: None };
+        Self { envelope, payload }
+    }
+
     pub(crate) fn payloads(messages: Vec<Self>) -> Vec<T> {
         messages
             .into_iter()

@@ -53,7 +53,7 @@ impl<T: Send + 'static> Receiver<T> {
     }
 
     /// A shortcut past [`Receiving`] for a message that is there for the taking. First credits
-    /// `acks` for which [`Seat::ack_only_counts`] held.
+    /// `acks` that could have gone to [`Seat::count_acks`].
     #[inline(always)]
     pub(crate) fn take_ready(&mut self, acks: usize) -> Option<Taken<T, Message<T>>> {
         if !self.direct || self.ticket.is_some() {
@@ -61,17 +61,29 @@ impl<T: Send + 'static> Receiver<T> {
             return None;
         }
         let consumer = self.seat.consumer;
-        let mut message = None;
-        let token = self.shared.with(|core, now| {
+        let mut plain = None;
+        self.shared.with(|core, now| {
             if acks > 0 {
-                core.state.credit_acks(consumer, acks);
+                core.state.credit_own_acks(consumer, acks);
             }
-            core.receive(consumer, 1, now, |taken| message = Some(taken))
-        })?;
-        Some(self.hand_over(message?, token))
+            if core
+                .state
+                .receive_plain(consumer, 1, |stamp, payload| plain = Some((stamp, payload)))
+                == 0
+                && let Some(token) = core.receive(consumer, 1, &mut self.hand, now)
+            {
+                self.token = token;
+            }
+        });
+        match plain {
+            Some((stamp, payload)) => Some(self.hand_over(Message::plain(stamp, payload), 0)),
+            None if self.hand.is_empty() => None,
+            None => Some(self.take_one()),
+        }
     }
 
     /// After a [`Receiving`] of one message.
+    #[inline(always)]
     pub(crate) fn take_one(&mut self) -> Taken<T, Message<T>> {
         let message = self.hand.pop().expect("a message was received");
         self.hand_over(message, self.token)
@@ -83,7 +95,7 @@ impl<T: Send + 'static> Receiver<T> {
         self.hand_over(messages, self.token)
     }
 
-    #[inline]
+    #[inline(always)]
     fn hand_over<M>(&self, messages: M, token: Token) -> Taken<T, M> {
         let seat = self.seat.lend();
         Taken {
@@ -291,18 +303,16 @@ impl<T> Receiver<T> {
 }
 
 impl<T> Core<T> {
-    #[inline(always)]
+    #[inline(never)]
     fn receive(
         &mut self,
         consumer: ConsumerId,
         max: usize,
+        hand: &mut Vec<Message<T>>,
         now: &Now,
-        sink: impl FnMut(Message<T>),
     ) -> Option<Token> {
-        if self.state.room(consumer) < max {
-            self.count_acks(consumer);
-        }
-        self.state.receive(consumer, max, now, sink)
+        self.count_acks(consumer);
+        self.state.receive(consumer, max, hand, now)
     }
 
     fn try_receive(
@@ -326,7 +336,7 @@ impl<T> Core<T> {
             }
             hand.reserve(wanted.min(offered).min(self.state.allowance()));
         }
-        if let Some(token) = self.receive(consumer, want.max, now, |message| hand.push(message)) {
+        if let Some(token) = self.receive(consumer, want.max, hand, now) {
             return Ok(Ok(token));
         }
 

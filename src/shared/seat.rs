@@ -32,7 +32,7 @@ pub(crate) struct Seat<T> {
     pub(super) consumer: ConsumerId,
     pub(super) tracking: Tracking,
     /// Whether a message without keys is acked through `acks`.
-    lock_free: bool,
+    pub(crate) lock_free: bool,
     /// `AckMode::Auto`: a delivery has nothing left to settle.
     pub(super) pre_acked: bool,
     pub(crate) max_redeliveries: u32,
@@ -70,22 +70,27 @@ impl<T> Seat<T> {
         }
     }
 
-    #[inline]
-    pub(crate) fn ack_only_counts(&self, messages: &[Message<T>]) -> bool {
-        self.lock_free && !messages.iter().any(|message| message.envelope.has_keys())
-    }
-
     /// Acks messages that were received together, the first with `token`.
     #[inline]
     pub(crate) fn ack(&self, token: Token, messages: &[Message<T>]) -> Result<(), SettleError> {
-        if !self.ack_only_counts(messages) {
+        if !self.lock_free || messages.iter().any(|message| message.envelope.has_keys()) {
             return self.ack_under_lock(token, messages);
         }
-        let acks = messages.len() as u64 * ONE_ACK;
-        if self.acks.fetch_add(acks, Ordering::AcqRel) & WATCHED != 0 {
+        self.count_acks(messages.len());
+        Ok(())
+    }
+
+    /// Acks messages without keys, if the seat is `lock_free`.
+    #[inline]
+    pub(crate) fn count_acks(&self, count: usize) {
+        if self
+            .acks
+            .fetch_add(count as u64 * ONE_ACK, Ordering::AcqRel)
+            & WATCHED
+            != 0
+        {
             self.tell_watchers();
         }
-        Ok(())
     }
 
     #[cold]

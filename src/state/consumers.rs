@@ -3,7 +3,7 @@
 use super::account::{Account, Receipt, Tracking};
 use super::sorted::Sorted;
 use super::{Change, Effect, State};
-use crate::message::{ConsumerId, Message, Token};
+use crate::message::{ConsumerId, Message, Stamp, Token};
 use crate::time::{Now, Time};
 use crate::{AckMode, ConsumerConfig, DeadReason, Dispatch, Leftover, Priority};
 
@@ -112,65 +112,62 @@ impl<T> State<T> {
         self.gate.set_paused(paused);
     }
 
-    /// Hands up to `max` messages to `sink`. If there were any, returns the first one's token;
-    /// those of the rest follow on from it.
-    #[inline]
+    /// The part of [`receive`](Self::receive) that is small enough to inline: plain messages of
+    /// one lane, for a plain consumer, through an open gate. Returns how many it handed out.
+    #[inline(always)]
+    pub(crate) fn receive_plain(
+        &mut self,
+        id: ConsumerId,
+        max: usize,
+        sink: impl FnMut(Stamp, T),
+    ) -> usize {
+        let account = &mut self.accounts[id];
+        if !(account.plain & self.gate.is_wide_open()) {
+            return 0;
+        }
+        let (floor, max) = (account.config.min_priority, max.min(account.room()));
+        let Some((lane, count)) = self.lanes.pop_plain(floor, max, sink) else {
+            return 0;
+        };
+        self.stats.depth[lane] -= count;
+        self.stats.in_flight += count;
+        account.in_flight += count;
+        count
+    }
+
+    /// Fills an empty `hand` with up to `max` messages. If there were any, returns the first
+    /// one's token; those of the rest follow on from it.
     pub(crate) fn receive(
         &mut self,
         id: ConsumerId,
         max: usize,
+        hand: &mut Vec<Message<T>>,
         now: &Now,
-        mut sink: impl FnMut(Message<T>),
     ) -> Option<Token> {
-        let account = &self.accounts[id];
-        let (plain, floor) = (account.plain, account.config.min_priority);
-        let mut max = max.min(account.room());
-        let gated = !self.gate.is_wide_open();
-        if gated {
-            self.gate.forget_old_deliveries(now);
-            max = max.min(self.allowance());
-        }
-
+        self.gate.forget_old_deliveries(now);
+        let max = max.min(self.room(id)).min(self.allowance());
         let first_token = self.next_token;
-        let mut count = 0;
-        while count < max {
-            let next = if plain {
-                self.lanes.pop(floor)
-            } else {
-                self.next_for(id)
-            };
-            let Some(mut message) = next else { break };
-            self.delist(&message.envelope);
-            if !plain || message.envelope.terms.is_some() {
-                match self.hand_out(id, message, now) {
-                    Some(fit) => message = fit,
-                    None => continue,
-                }
+        while hand.len() < max {
+            let left = max - hand.len();
+            if self.receive_plain(id, left, |stamp, payload| {
+                hand.push(Message::plain(stamp, payload))
+            }) == 0
+            {
+                let Some(message) = self.next_for(id) else {
+                    break;
+                };
+                hand.extend(self.hand_out(id, message, now));
             }
-            sink(message);
-            count += 1;
         }
-        if count == 0 {
+        if hand.is_empty() {
             return None;
         }
-
-        if !plain && self.acks_on_receipt(id) {
-            self.stats.acked += count as u64;
-        } else {
-            self.accounts[id].in_flight += count;
-            self.stats.in_flight += count;
-        }
-        if !plain {
-            self.account_changed(id);
-        }
-        if gated {
-            self.gate.count_deliveries(count, now);
-            self.set_alarm(self.gate.reopens_at());
-        }
+        self.account_changed(id);
+        self.gate.count_deliveries(hand.len(), now);
+        self.set_alarm(self.gate.reopens_at());
         Some(first_token)
     }
 
-    #[inline(never)]
     fn next_for(&mut self, id: ConsumerId) -> Option<Message<T>> {
         let account = &self.accounts[id];
         match account.config.dispatch {
@@ -187,14 +184,14 @@ impl<T> State<T> {
         self.accounts[id].config.ack_mode == AckMode::Auto && !self.is_journaled()
     }
 
-    /// All that a receive does beyond counting. `None` if the message turns out to have expired.
-    #[inline(never)]
+    /// Puts a message in flight, unless it turns out to have expired.
     fn hand_out(
         &mut self,
         id: ConsumerId,
         mut message: Message<T>,
         now: &Now,
     ) -> Option<Message<T>> {
+        self.delist(&message.envelope);
         // However late the timer thread may be, an expired message does not go out.
         if message.envelope.terms().is_expired(now) {
             self.bury(message, DeadReason::Expired, now);
@@ -207,6 +204,7 @@ impl<T> State<T> {
         }
         let envelope = &message.envelope;
         if self.acks_on_receipt(id) {
+            self.stats.acked += 1;
             self.retire(envelope);
             return Some(message);
         }
@@ -214,6 +212,8 @@ impl<T> State<T> {
             self.group_takes_off(group);
         }
         let account = &mut self.accounts[id];
+        account.in_flight += 1;
+        self.stats.in_flight += 1;
         if account.tracking != Tracking::Counted {
             account.receipts.insert(Receipt {
                 token: self.next_token,

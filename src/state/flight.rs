@@ -33,8 +33,14 @@ impl Verdict {
 
 impl<T> State<T> {
     /// Books acks for which [`acks_can_wait`](Self::acks_can_wait) held.
-    #[inline]
     pub(crate) fn credit_acks(&mut self, consumer: ConsumerId, count: usize) {
+        self.credit_own_acks(consumer, count);
+        self.account_changed(consumer);
+    }
+
+    /// The same for a consumer that is receiving, and so is attached and awake.
+    #[inline(always)]
+    pub(crate) fn credit_own_acks(&mut self, consumer: ConsumerId, count: usize) {
         self.stats.acked += count as u64;
         self.free_slots(consumer, count);
     }
@@ -64,7 +70,7 @@ impl<T> State<T> {
     pub(crate) fn ack_through(&mut self, consumer: ConsumerId, last: Token) -> usize {
         let mut count = 0;
         while let Some(receipts) = self.accounts.receipts(consumer)
-            && let Some(receipt) = receipts.pop_first_if(|token| token <= last)
+            && let Some(receipt) = receipts.pop_first_if(|receipt| receipt.token <= last)
         {
             if let Some(payload) = receipt.payload {
                 self.count_undropped(consumer);
@@ -131,13 +137,13 @@ impl<T> State<T> {
             self.group_lands(group);
         }
         self.free_slots(consumer, 1);
+        self.account_changed(consumer);
     }
 
     #[inline]
     fn free_slots(&mut self, consumer: ConsumerId, count: usize) {
         self.stats.in_flight -= count;
         self.accounts[consumer].in_flight -= count;
-        self.account_changed(consumer);
     }
 
     fn receipt(&mut self, slip: Slip) -> Option<&mut Receipt<T>> {

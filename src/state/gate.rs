@@ -85,7 +85,7 @@ impl Gate {
     pub(super) fn forget_old_deliveries(&mut self, now: &Now) {
         while self
             .recent
-            .pop_first_if(|(until, _)| until <= now.get())
+            .pop_first_if(|(until, _)| *until <= now.get())
             .is_some()
         {}
     }

@@ -3,7 +3,7 @@
 use std::iter;
 
 use super::sorted::Sorted;
-use crate::message::Message;
+use crate::message::{Message, Stamp};
 use crate::priority::LANES;
 use crate::{MessageId, Order, Priority};
 
@@ -68,19 +68,43 @@ impl<T> Lanes<T> {
             _ => self.choose(open)?,
         };
         let message = self.lanes[lane].pop_first()?;
-        self.count_out(lane);
+        self.count_out(lane, 1);
         Some(message)
+    }
+
+    /// Like [`pop`](Self::pop) for up to `max` messages, as long as they have no terms and the
+    /// highest lane is simply the next. Returns that lane, and how many it took.
+    #[inline(always)]
+    pub(super) fn pop_plain(
+        &mut self,
+        floor: Priority,
+        max: usize,
+        mut sink: impl FnMut(Stamp, T),
+    ) -> Option<(usize, usize)> {
+        let lane = self
+            .highest_busy()
+            .filter(|highest| *highest >= floor)?
+            .lane();
+        if !matches!(self.order, Order::Priority) {
+            return None;
+        }
+        let is_plain = |message: &Message<T>| message.envelope.terms.is_none();
+        let count = self.lanes[lane].pop_while(max, is_plain, |message| {
+            sink(message.envelope.stamp, message.payload)
+        });
+        self.count_out(lane, count);
+        (count > 0).then_some((lane, count))
     }
 
     pub(super) fn remove(&mut self, lane: usize, id: MessageId) -> Option<Message<T>> {
         let message = self.lanes[lane].remove(id)?;
-        self.count_out(lane);
+        self.count_out(lane, 1);
         Some(message)
     }
 
     #[inline]
-    fn count_out(&mut self, lane: usize) {
-        self.len -= 1;
+    fn count_out(&mut self, lane: usize, count: usize) {
+        self.len -= count;
         self.busy &= !(u16::from(self.lanes[lane].is_empty()) << lane);
     }
 

@@ -107,7 +107,7 @@ impl<T> State<T> {
         let time = now.get();
         for lane in 0..LANES {
             while let Some((_, stamp)) =
-                self.schedule.expiries[lane].pop_first_if(|(at, _)| at <= time)
+                self.schedule.expiries[lane].pop_first_if(|(at, _)| *at <= time)
             {
                 let message = self
                     .withdraw(stamp.id(), lane)
@@ -118,7 +118,7 @@ impl<T> State<T> {
         while let Some((_, (token, consumer))) = self
             .schedule
             .ack_timeouts
-            .pop_first_if(|(at, _)| at <= time)
+            .pop_first_if(|(at, _)| *at <= time)
         {
             self.time_out(consumer, token, now);
         }

@@ -117,18 +117,44 @@ impl<E: Keyed, const SPARE: usize> Sorted<E, SPARE> {
 
     #[inline]
     pub(crate) fn pop_first(&mut self) -> Option<E> {
-        if self.starts_with_stray() {
-            return self.strays.pop_first().map(|(_, entry)| entry);
-        }
-        let first = self.run.pop_front();
-        self.tidy();
-        first?.into_entry()
+        self.pop_first_if(|_| true)
     }
 
-    /// Takes the first entry if its key passes `test`.
     #[inline]
-    pub(crate) fn pop_first_if(&mut self, test: impl FnOnce(E::Key) -> bool) -> Option<E> {
-        test(self.first()?.key()).then(|| self.pop_first())?
+    pub(crate) fn pop_first_if(&mut self, test: impl FnOnce(&E) -> bool) -> Option<E> {
+        if self.starts_with_stray() {
+            let first = self.strays.first_entry()?;
+            return test(first.get()).then(|| first.remove());
+        }
+        let first = self
+            .run
+            .pop_front_if(|slot| slot.entry().is_some_and(test))?;
+        self.tidy();
+        first.into_entry()
+    }
+
+    /// Like [`pop_first_if`](Self::pop_first_if) for up to `max` entries, at a fraction of the
+    /// cost. It may stop early. Returns how many it took.
+    #[inline(always)]
+    pub(crate) fn pop_while(
+        &mut self,
+        max: usize,
+        test: impl Fn(&E) -> bool,
+        mut sink: impl FnMut(E),
+    ) -> usize {
+        let mut count = 0;
+        if self.strays.is_empty() {
+            while count < max
+                && let Some(Slot::Filled(entry)) = self
+                    .run
+                    .pop_front_if(|slot| slot.entry().is_some_and(&test))
+            {
+                sink(entry);
+                count += 1;
+            }
+            self.tidy();
+        }
+        count
     }
 
     #[inline]
@@ -188,13 +214,17 @@ impl<E: Keyed, const SPARE: usize> Sorted<E, SPARE> {
         if self.gaps > 0 {
             self.close_gaps();
         }
-        if self.run.len() < self.run.capacity() / 8
-            && self.run.capacity() > SPARE / size_of::<Slot<E>>()
-        {
-            self.run.shrink_to(2 * self.run.len());
+        if self.run.capacity() > (8 * self.run.len()).max(SPARE / size_of::<Slot<E>>()) {
+            self.shrink();
         }
     }
 
+    #[cold]
+    fn shrink(&mut self) {
+        self.run.shrink_to(2 * self.run.len());
+    }
+
+    #[inline(never)]
     fn close_gaps(&mut self) {
         let is_gap = |slot: &mut Slot<E>| slot.entry().is_none();
         while self.run.pop_front_if(is_gap).is_some() || self.run.pop_back_if(is_gap).is_some() {

@@ -37,7 +37,7 @@ impl<T> Parking<T> {
 
 impl<T> State<T> {
     /// The one way in: for a send, a return, a redrive and a restore.
-    #[inline]
+    #[inline(always)]
     pub(super) fn enqueue(&mut self, message: Message<T>, now: &Now) {
         if message.envelope.terms.is_some() {
             return self.enqueue_on_terms(message, now);
