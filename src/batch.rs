@@ -68,6 +68,9 @@ impl<T> Batch<T> {
     }
 
     fn give_back(mut self, verdict: Verdict) -> Result<(), SettleError> {
+        if self.is_empty() {
+            return Ok(());
+        }
         let Taken {
             messages,
             seat,

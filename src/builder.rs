@@ -67,8 +67,9 @@ impl<T: Send + 'static> QueueBuilder<T> {
     /// second queue.
     ///
     /// The callback runs outside the lock, on whichever thread noticed the death: a consumer's, a
-    /// sender's or the timer's. That thread waits for it, so it should not block. A panic in it is
-    /// contained. [`wait_idle`](PriorityQueue::wait_idle) and the grace of a
+    /// sender's or the timer's. That thread waits for it, so it should not block: on the timer's, it
+    /// would hold up every other deadline. A panic in it is contained.
+    /// [`wait_idle`](PriorityQueue::wait_idle) and the grace of a
     /// [`shutdown`](PriorityQueue::shutdown) wait for it.
     pub fn on_dead_letter(
         mut self,

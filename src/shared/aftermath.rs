@@ -18,7 +18,10 @@ impl<T> Shared<T> {
         for effect in effects.drain(..) {
             match effect {
                 Effect::Rouse(consumer) => core.rouse(consumer),
-                Effect::Left(consumer) => departed.push(core.seats.remove(consumer)),
+                Effect::Left(consumer) => {
+                    departed.push(core.seats.remove(consumer));
+                    core.state.reuse_id(consumer);
+                }
                 Effect::Granted(spot) => {
                     core.waiters
                         .wake_where(List::PLACE, spot.arrival..=spot.arrival, |_| true);

@@ -79,7 +79,7 @@ impl<T> Operation for Stopping<'_, T> {
         done!(shared.attempt(ticket, caller, |core, _| {
             core.state.stop();
             core.count_all_acks();
-            if core.state.is_settled() {
+            if core.state.is_all_at_hand() {
                 return Ok(());
             }
             deadline.wait_or(Need::Settled, ())

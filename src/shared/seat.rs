@@ -136,7 +136,10 @@ impl<T> Seat<T> {
 
     pub(crate) fn extend(&self, token: Token, by: std::time::Duration) -> Result<(), SettleError> {
         self.settle(token, [()], |core, slip, (), now| {
-            core.state.extend(slip, by, now)
+            let extended = core.state.extend(slip, by, now);
+            // A zero extension is due at once.
+            core.state.catch_up(now);
+            extended
         })
     }
 

@@ -182,10 +182,14 @@ impl<T> Shared<T> {
 
 impl<T> Core<T> {
     fn register(&mut self, blocked: &Blocked, waker: Waker, kind: Kind) -> Ticket {
+        // One that has effects to carry out first may be stuck in a callback when it is woken.
+        let cover = if self.state.effects.is_empty() {
+            kind.cover()
+        } else {
+            0
+        };
         let deadline = blocked.until.filter(|_| kind != Kind::Thread);
-        let ticket = self
-            .waiters
-            .register(blocked.need, waker, kind.cover(), deadline);
+        let ticket = self.waiters.register(blocked.need, waker, cover, deadline);
         if let Need::Message(consumer, obstacle) = blocked.need {
             self.sleep_in_seat(consumer, obstacle, ticket);
         }

@@ -40,7 +40,7 @@ impl<T> Core<T> {
         if state.is_closed() {
             waiters.wake_all(List::PLACE);
         }
-        if state.is_settled() {
+        if state.is_all_at_hand() {
             waiters.wake_all(List::SETTLED);
         }
         if state.is_idle() {

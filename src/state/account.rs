@@ -89,6 +89,9 @@ impl<T> Accounts<T> {
 
     pub(super) fn close(&mut self, id: ConsumerId) {
         self.slots[id.0] = None;
+    }
+
+    pub(super) fn reuse(&mut self, id: ConsumerId) {
         self.free.push(id);
     }
 

@@ -4,6 +4,7 @@ use std::collections::hash_map::Entry;
 
 use super::line::Demand;
 use super::{Spot, State};
+use crate::key::KeyMap;
 use crate::message::{Envelope, Message};
 use crate::priority::LANES;
 use crate::time::Now;
@@ -73,21 +74,16 @@ impl<T> State<T> {
         }
 
         let first_id = granted.unwrap_or_else(|| self.take_ids(messages.len()));
-        for index in 0..messages.len() {
-            let envelope = &mut messages[index].envelope;
+        for (index, Message { envelope, .. }) in messages.iter_mut().enumerate() {
             stamp(envelope, first_id.plus(index), now);
-            if let Err(first) = self.hold_dedup_key(envelope) {
-                messages[..index]
-                    .iter()
-                    .for_each(|m| self.free_dedup_key(&m.envelope));
-                return Admission::Refused(SendError::Duplicate { payload: (), first });
-            }
+            self.hold_dedup_key(envelope)
+                .expect("the keys were screened");
         }
         Admission::Admitted(first_id)
     }
 
     /// The reasons to refuse that no wait would mend.
-    fn screen(&self, messages: &[Message<T>]) -> Result<(), SendError<()>> {
+    fn screen(&mut self, messages: &[Message<T>]) -> Result<(), SendError<()>> {
         let terms = || {
             messages
                 .iter()
@@ -102,10 +98,19 @@ impl<T> State<T> {
         if self.closed {
             return Err(SendError::Closed(()));
         }
-        match terms().find_map(|t| self.dedup_keys.get(t.dedup_key.as_ref()?)) {
-            Some(&first) => Err(SendError::Duplicate { payload: (), first }),
-            None => Ok(()),
+        let dedup_keys = || terms().filter_map(|t| t.dedup_key.as_ref());
+        if let Some(&first) = dedup_keys().find_map(|key| self.dedup_keys.get(key)) {
+            return Err(SendError::Duplicate { payload: (), first });
         }
+        if messages.len() > 1 {
+            let mut seen = KeyMap::default();
+            if dedup_keys().any(|key| seen.insert(key.clone(), ()).is_some()) {
+                // The first of the twins never enters, so its id is one that no message gets.
+                let first = self.take_ids(1);
+                return Err(SendError::Duplicate { payload: (), first });
+            }
+        }
+        Ok(())
     }
 
     /// Fails with the id of the message that holds the key.
@@ -153,17 +158,22 @@ impl<T> State<T> {
             && self.line.shortfall(&demand, self.waiting()) <= victims.sum()
     }
 
+    /// Chooses all victims first, because an eviction can pull a group's next message into a
+    /// higher lane. There can be too few if others took their places during a durable send's sync.
     fn evict_for(&mut self, demand: Demand, now: &Now) {
-        for _ in 0..self.line.shortfall(&demand, self.waiting()) {
-            let mut oldest = self
-                .evictable_lanes(demand.rank)
-                .filter_map(|lane| self.oldest_at(lane));
-            let victim = match self.config.overflow {
-                Overflow::EvictLowest => oldest.next(),
-                _ => oldest.min(),
+        let count = self.line.shortfall(&demand, self.waiting());
+        let mut victims = Vec::new();
+        for lane in self.evictable_lanes(demand.rank) {
+            let wanted = match self.config.overflow {
+                Overflow::EvictLowest => count - victims.len(),
+                _ => count,
             };
-            // Others may have taken the victims' places while a durable send was syncing.
-            let Some(victim) = victim else { return };
+            victims.extend(self.waiting_at(lane).take(wanted).map(|m| m.envelope.stamp));
+        }
+        if self.config.overflow == Overflow::EvictOldest {
+            victims.sort_unstable();
+        }
+        for victim in victims.into_iter().take(count) {
             let message = self.withdraw(victim.id(), victim.lane()).expect("it waits");
             self.bury(message, DeadReason::Evicted, now);
         }

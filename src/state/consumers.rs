@@ -18,7 +18,7 @@ pub(crate) enum Obstacle {
     /// The lanes at this priority and above are empty, or the gate is shut.
     Lanes(Priority),
     EmptyBuffer,
-    /// Its eager buffer has a message, but the gate is shut.
+    /// Only the gate is in its way, and it is to be woken when that opens.
     Gate,
 }
 
@@ -63,6 +63,11 @@ impl<T> State<T> {
         self.stats.consumers -= 1;
         self.accounts[id].attached = false;
         self.account_changed(id);
+    }
+
+    /// Answers [`Effect::Left`]. Until then the id must not name anyone else.
+    pub(crate) fn reuse_id(&mut self, id: ConsumerId) {
+        self.accounts.reuse(id);
     }
 
     /// Follows every change to what a consumer holds.
@@ -245,6 +250,8 @@ impl<T> State<T> {
             None
         } else {
             Some(match account.config.dispatch {
+                // If the offer is gone when the gate opens, it must still wake, to hear it is stuck.
+                _ if offered && account.stalled_groups > 0 => Obstacle::Gate,
                 Dispatch::OnDemand => Obstacle::Lanes(account.config.min_priority),
                 Dispatch::Eager if offered => Obstacle::Gate,
                 Dispatch::Eager => Obstacle::EmptyBuffer,

@@ -48,6 +48,10 @@ impl<T> Graveyard<T> {
         self.graves.len() + self.lent
     }
 
+    pub(super) fn is_lending(&self) -> bool {
+        self.lent > 0
+    }
+
     pub(super) fn is_calling_back(&self) -> bool {
         self.calling_back > 0
     }

@@ -114,6 +114,12 @@ impl Line {
         spot
     }
 
+    /// Whether every blocked sender ranks below `priority`.
+    fn yields_to(&self, priority: Priority) -> bool {
+        let first = self.blocked.keys().next();
+        first.is_none_or(|spot| spot.rank.0 < priority)
+    }
+
     pub(super) fn is_blocked(&self, spot: Spot) -> bool {
         self.blocked.contains_key(&spot)
     }
@@ -147,7 +153,7 @@ impl<T> State<T> {
 
     #[inline]
     pub(super) fn has_room_for(&self, priority: Priority) -> bool {
-        self.places_taken() < self.line.limits[priority.lane()]
+        self.places_taken() < self.line.limits[priority.lane()] && self.line.yields_to(priority)
     }
 
     /// Whether `count` messages fit, whatever their priorities.
@@ -158,9 +164,8 @@ impl<T> State<T> {
 
     /// Whether there is room, and nobody in line has a better claim to it.
     pub(super) fn can_meet(&self, demand: Demand) -> bool {
-        let first = self.line.blocked.keys().next();
         self.places_taken() <= demand.threshold
-            && (demand.count == 0 || first.is_none_or(|spot| spot.rank.0 < demand.rank))
+            && (demand.count == 0 || self.line.yields_to(demand.rank))
     }
 
     pub(crate) fn is_full(&self) -> bool {

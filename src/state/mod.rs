@@ -140,6 +140,11 @@ impl<T> State<T> {
         self.stats.in_flight == 0 && !self.dead.is_calling_back()
     }
 
+    /// Whether a shutdown would leave nothing behind.
+    pub(crate) fn is_all_at_hand(&self) -> bool {
+        self.is_settled() && !self.dead.is_lending()
+    }
+
     pub(crate) fn is_idle(&self) -> bool {
         self.waiting() == 0 && self.is_settled()
     }

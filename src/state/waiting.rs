@@ -4,7 +4,7 @@
 
 use super::State;
 use super::sorted::{Sorted, merge};
-use crate::message::{Envelope, Message, Parked, Stamp};
+use crate::message::{Envelope, Message, Parked};
 use crate::priority::LANES;
 use crate::time::{Now, Time};
 use crate::{DeadReason, MessageId, Order, key};
@@ -147,13 +147,9 @@ impl<T> State<T> {
         }
     }
 
-    /// The oldest message that is ready in `lane` or parked at its priority.
-    pub(super) fn oldest_at(&self, lane: usize) -> Option<Stamp> {
-        let firsts = [
-            self.lanes.lane(lane).first(),
-            self.parking.row(lane).first(),
-        ];
-        firsts.into_iter().flatten().map(|m| m.envelope.stamp).min()
+    /// The messages that are ready in `lane` or parked at its priority, oldest first.
+    pub(super) fn waiting_at(&self, lane: usize) -> impl Iterator<Item = &Message<T>> {
+        merge(self.lanes.lane(lane).iter(), self.parking.row(lane).iter())
     }
 
     pub(super) fn count_at(&self, lane: usize) -> usize {
@@ -162,9 +158,7 @@ impl<T> State<T> {
 
     /// Every waiting message: by lane and then by id, or by id alone under [`Order::Fifo`].
     pub(crate) fn listing(&self) -> Box<dyn Iterator<Item = &Message<T>> + '_> {
-        let lanes = (0..LANES).rev();
-        let lanes =
-            lanes.map(|lane| merge(self.lanes.lane(lane).iter(), self.parking.row(lane).iter()));
+        let lanes = (0..LANES).rev().map(|lane| self.waiting_at(lane));
         match self.config.order {
             Order::Fifo => lanes.fold(Box::new(std::iter::empty()), |all, lane| {
                 Box::new(merge(all, lane))
