@@ -1,0 +1,12 @@
+//! The async interface: polled by hand, on a bare executor and under tokio.
+
+mod auto_traits;
+mod bare_executor;
+mod ending;
+mod receiving;
+mod sending;
+#[cfg(feature = "futures")]
+mod stream;
+mod support;
+mod under_tokio;
+mod wakers;
