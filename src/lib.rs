@@ -152,6 +152,7 @@ mod queue;
 mod shared;
 mod state;
 mod stats;
+#[cfg_attr(overtake_loom, path = "sync/loom.rs")]
 mod sync;
 mod time;
 mod view;
