@@ -12,6 +12,7 @@ use crate::{MessageId, Priority};
 /// [callback](crate::QueueBuilder::on_dead_letter) takes each one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(deny_unknown_fields))]
 #[non_exhaustive]
 pub struct DeadLetter<T> {
     /// The id that its send returned.
@@ -26,6 +27,7 @@ pub struct DeadLetter<T> {
     pub reason: DeadReason,
     /// The text of its last failure. A bare nack, or a dropped delivery, has none.
     pub error: Option<String>,
+    #[cfg_attr(feature = "serde", serde(rename = "terms", default))]
     pub(crate) kept: Kept,
 }
 
@@ -47,6 +49,7 @@ impl<T> DeadLetter<T> {
 /// Why a message became a [`DeadLetter`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(rename_all = "snake_case"))]
 #[non_exhaustive]
 pub enum DeadReason {
     /// It failed its [last attempt](crate::QueueBuilder::max_redeliveries).

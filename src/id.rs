@@ -7,6 +7,7 @@ use std::str::FromStr;
 /// An id prints as a number and parses back, so it can travel in a URL or a log line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(transparent))]
 pub struct MessageId(pub(crate) u64);
 
 impl MessageId {

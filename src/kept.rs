@@ -4,10 +4,13 @@ use std::time::Duration;
 
 use crate::key::Key;
 use crate::message::Terms;
+#[cfg(feature = "serde")]
+use crate::serde_support::stored::or_never;
 use crate::time::{Now, Time};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(deny_unknown_fields))]
 pub(crate) struct Kept {
     pub(crate) group: Option<String>,
     pub(crate) dedup_key: Option<String>,
@@ -18,11 +21,20 @@ pub(crate) struct Kept {
 /// not grow longer if the wall clock is set back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(deny_unknown_fields))]
 pub(crate) struct Timing {
     /// The moment, since the Unix epoch.
     pub(crate) as_of: Duration,
     /// `Duration::MAX` for never, here and below.
+    #[cfg_attr(
+        feature = "serde",
+        serde(with = "or_never", default = "or_never::never")
+    )]
     pub(crate) due_in: Duration,
+    #[cfg_attr(
+        feature = "serde",
+        serde(with = "or_never", default = "or_never::never")
+    )]
     pub(crate) expires_in: Duration,
 }
 

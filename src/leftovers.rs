@@ -8,7 +8,6 @@ use crate::{DeadLetter, MessageId, Priority};
 /// Give it to [`QueueBuilder::restore`](crate::QueueBuilder::restore) to carry on with the same
 /// ids, counts, keys, delays and deadlines. With feature `serde` it can be saved in between.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[must_use = "these messages are lost unless they are restored, saved or handled"]
 #[non_exhaustive]
 pub struct Leftovers<T> {
@@ -59,6 +58,7 @@ impl<T> Default for Leftovers<T> {
 /// A waiting message among the [`Leftovers`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(deny_unknown_fields))]
 #[non_exhaustive]
 pub struct Leftover<T> {
     /// The id that its send returned.
@@ -72,6 +72,7 @@ pub struct Leftover<T> {
     /// As in [`Terms`].
     pub(crate) just_failed: bool,
     pub(crate) error: Option<String>,
+    #[cfg_attr(feature = "serde", serde(rename = "terms"))]
     pub(crate) kept: Kept,
 }
 

@@ -149,6 +149,8 @@ mod message;
 mod options;
 mod priority;
 mod queue;
+#[cfg(feature = "serde")]
+mod serde_support;
 mod shared;
 mod state;
 mod stats;
@@ -177,6 +179,8 @@ pub use leftovers::{Leftover, Leftovers};
 pub use options::SendOptions;
 pub use priority::{InvalidPriority, Priority};
 pub use queue::PriorityQueue;
+#[cfg(feature = "serde")]
+pub use serde_support::deserialize_duration;
 pub use stats::Stats;
 pub use view::{View, Waiting};
 

@@ -12,8 +12,7 @@ use std::str::FromStr;
 /// # Ok::<(), overtake::InvalidPriority>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-#[cfg_attr(feature = "serde", serde(try_from = "u8", into = "u8"))]
+#[cfg_attr(feature = "serde", derive(serde::Serialize), serde(transparent))]
 pub struct Priority(u8);
 
 /// How many priorities there are, and so how many lanes.
