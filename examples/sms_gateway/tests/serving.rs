@@ -1,0 +1,141 @@
+//! One run of the gateway.
+
+use serde_json::json;
+
+use super::process::Site;
+use super::{QUICK, STUCK, login_code, sms, sms_to_unknown_number};
+
+#[test]
+fn a_full_queue_answers_429_but_admits_urgent_messages() {
+    let site = Site::new();
+    let gateway = site.start(&format!(
+        "{STUCK} queue.capacity = 2\n queue.headroom.high = 1"
+    ));
+    gateway.accept(&sms("at the provider", "low"));
+    gateway.wait_for("in_flight", 1);
+
+    let statuses = ["low", "low", "normal", "high", "highest"]
+        .map(|priority| gateway.post(&sms("hello", priority)).0);
+    assert_eq!(statuses, [202, 202, 429, 202, 429]);
+}
+
+#[test]
+fn a_busy_provider_means_a_retry() {
+    let site = Site::new();
+    let gateway =
+        site.start("provider = { call_time = '0s', busy_every = 2 }\n queue.backoff = '1ms'");
+    gateway.accept(&sms("first", "low"));
+    gateway.accept(&sms("second", "low"));
+    gateway.wait_for("acked", 2);
+
+    assert_eq!(gateway.get_json("/stats")["retried"], 1);
+    assert_eq!(gateway.stop(), ["first", "second"]);
+}
+
+#[test]
+fn an_unknown_number_is_a_dead_letter_at_once() {
+    let site = Site::new();
+    let gateway = site.start(QUICK);
+    let id = gateway.accept(&sms_to_unknown_number());
+    gateway.wait_for("rejected", 1);
+
+    let dead = &gateway.get_json("/dead-letters")[0];
+    assert_eq!(dead["id"], id);
+    assert_eq!(dead["error"], "unknown number");
+    assert_eq!(dead["redelivery_count"], 0);
+}
+
+#[test]
+fn a_login_code_expires_while_other_messages_wait_on() {
+    let site = Site::new();
+    let gateway = site.start(&format!("{STUCK} login_code_ttl = '10ms'"));
+    gateway.accept(&sms("at the provider", "low"));
+    gateway.wait_for("in_flight", 1);
+    gateway.accept(&sms("news", "low"));
+    let code = gateway.accept(&login_code("271828"));
+    gateway.wait_for("expired", 1);
+
+    assert_eq!(gateway.get_json("/dead-letters")[0]["id"], code);
+    assert_eq!(gateway.get_json("/stats")["waiting"], 1);
+}
+
+#[test]
+fn the_rate_limit_holds_messages_back() {
+    let site = Site::new();
+    let gateway = site.start("provider.call_time = '0s'\n queue.rate_limit = '2 per 1h'");
+    for text in ["a", "b", "c", "d"] {
+        gateway.accept(&sms(text, "low"));
+    }
+    gateway.wait_for("acked", 2);
+    assert_eq!(gateway.stop(), ["a", "b"]);
+}
+
+#[test]
+fn metrics_show_the_queue() {
+    let site = Site::new();
+    let gateway = site.start(STUCK);
+    for _ in 0..3 {
+        gateway.accept(&sms("news", "low"));
+    }
+    gateway.wait_for("in_flight", 1);
+
+    let metrics = gateway.get("/metrics");
+    for expected in [
+        "sms_accepted_total 3",
+        "sms_sent_total 0",
+        "sms_in_flight 1",
+        r#"sms_waiting{priority="2"} 2"#,
+        r#"sms_failed_total{reason="expired"} 0"#,
+    ] {
+        assert!(
+            metrics.lines().any(|line| line == expected),
+            "{expected} in {metrics}"
+        );
+    }
+}
+
+#[test]
+fn a_bad_request_is_refused_with_its_cause() {
+    let site = Site::new();
+    let gateway = site.start(QUICK);
+    for (request, cause) in [
+        (sms("hello", "urgent"), "urgent"),
+        (
+            json!({ "to": "+15555550100", "text": "hello", "priority": 10 }),
+            "10",
+        ),
+        (json!({ "to": "Mum", "text": "hello" }), "Mum"),
+        (json!({ "to": "+15555550100" }), "text"),
+        (
+            json!({ "to": "+15555550100", "text": "hello", "prio": 9 }),
+            "prio",
+        ),
+    ] {
+        let (status, answer) = gateway.post(&request);
+        assert_eq!(status, 422);
+        assert!(
+            answer["error"].as_str().unwrap().contains(cause),
+            "{answer}"
+        );
+    }
+    assert_eq!(gateway.get_json("/stats")["sent"], 0);
+}
+
+#[test]
+fn a_text_goes_out_unchanged_and_stays_out_of_the_log() {
+    let text = "secret \"é\"\n{\"to\":\"+1\",\"text\":\"forged\"}\u{1b}[2J";
+    let site = Site::new();
+    let gateway = site.start(QUICK);
+    gateway.accept(&json!({ "to": "+15555550199", "text": text }));
+    gateway.accept(&sms(text, "low"));
+    gateway.wait_for("acked", 1);
+    gateway.signal("TERM");
+
+    let exit = gateway.wait();
+    assert_eq!(exit.sent, [text]);
+    assert!(
+        exit.log.contains("unknown number") && !exit.log.contains("secret"),
+        "{}",
+        exit.log
+    );
+}
