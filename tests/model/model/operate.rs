@@ -1,0 +1,130 @@
+//! What an operator does to a queue.
+
+use std::time::Duration;
+
+use overtake::Priority;
+
+use super::{Dead, Estate, Id, Listed, Message, Model, Payload, Place};
+
+impl Model {
+    pub fn cancel(&mut self, id: Id) -> Option<Payload> {
+        let payload = self.is_waiting(id).then(|| self.withdraw(id).payload);
+        self.complete();
+        payload
+    }
+
+    pub fn reprioritize(&mut self, id: Id, priority: Priority) -> bool {
+        if !self.is_waiting(id) {
+            return false;
+        }
+        let message = self.get(id);
+        if message.priority != priority {
+            message.priority = priority;
+            message.place = Place::Queued;
+        }
+        self.complete();
+        true
+    }
+
+    pub fn drain(&mut self) -> Vec<Payload> {
+        let waiting = self.waiting();
+        let payloads = waiting
+            .iter()
+            .map(|listed| self.withdraw(listed.id).payload)
+            .collect();
+        self.complete();
+        payloads
+    }
+
+    pub fn take_dead_letters(&mut self) -> Vec<Dead> {
+        let letters = self.dead_letters();
+        self.messages.retain(|message| !message.is_dead());
+        self.totals.dead_letters_taken += letters.len() as u64;
+        letters
+    }
+
+    pub fn redrive(&mut self, chosen: impl Fn(Payload) -> bool) -> usize {
+        let mut redriven = 0;
+        for id in self.ids(|m| m.is_dead() && chosen(m.payload) && m.expires > self.now) {
+            let Message {
+                priority,
+                dedup_key,
+                ..
+            } = *self.get(id);
+            if dedup_key.and_then(|key| self.owner_of(key)).is_none()
+                && self.has_room_for(&[priority])
+            {
+                let dead = self.take(id);
+                let due = Duration::ZERO;
+                self.enqueue(Message {
+                    due,
+                    failures: 0,
+                    last_count: 0,
+                    error: None,
+                    ..dead
+                });
+                redriven += 1;
+            }
+        }
+        self.totals.redriven += redriven as u64;
+        self.complete();
+        redriven
+    }
+
+    pub fn set_paused(&mut self, paused: bool) {
+        self.paused = paused;
+    }
+
+    pub fn close(&mut self) {
+        self.closed = true;
+    }
+
+    /// Lists the leftovers: waiting, dead, and how many in flight.
+    pub fn shutdown(&mut self) -> (Vec<Listed>, Vec<Dead>, usize) {
+        self.close();
+        self.shut_down = true;
+        let waiting = self.waiting();
+        self.handed_over
+            .extend(self.messages.iter().filter(|m| !m.is_in_flight()).cloned());
+        for listed in &waiting {
+            self.withdraw(listed.id);
+        }
+        (
+            waiting,
+            self.take_dead_letters(),
+            self.count(Message::is_in_flight),
+        )
+    }
+
+    pub fn into_estate(self, downtime: Duration) -> Estate {
+        Estate {
+            now: self.now + downtime,
+            last_id: self.last_id,
+            messages: self.handed_over,
+        }
+    }
+
+    pub(super) fn restore(&mut self, mut inherited: Vec<Message>) {
+        // The dead come first and keep their order, since they died before any that expires now.
+        inherited.sort_by_key(|message| message.is_waiting().then_some(message.id));
+        for message in inherited {
+            self.totals.sent += 1;
+            match message.place {
+                Place::Dead(reason) => self.bury(message, reason),
+                _ => self.enqueue(Message {
+                    delivery: None,
+                    ..message
+                }),
+            }
+        }
+    }
+
+    fn is_waiting(&self, id: Id) -> bool {
+        self.ids(Message::is_waiting).contains(&id)
+    }
+
+    fn withdraw(&mut self, id: Id) -> Message {
+        self.totals.withdrawn += 1;
+        self.take(id)
+    }
+}
