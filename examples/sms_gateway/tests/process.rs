@@ -123,6 +123,12 @@ impl Gateway {
         });
     }
 
+    pub fn wait_until_none_waits(&self) {
+        eventually("an empty queue", || {
+            (self.get_json("/stats")["waiting"] == 0).then_some(())
+        });
+    }
+
     pub fn signal(&self, name: &str) {
         let pid = self.process.child.id().to_string();
         let kill = Command::new("sh")

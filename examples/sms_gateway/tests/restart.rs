@@ -76,7 +76,7 @@ fn a_call_that_ends_within_the_grace_is_not_repeated() {
     let site = Site::new();
     let gateway = site.start("grace = '1h'\n provider.call_time = '300ms'");
     gateway.accept(&sms("a", "low"));
-    gateway.wait_for("in_flight", 1);
+    gateway.wait_until_none_waits();
     assert_eq!(gateway.stop(), ["a"]);
     assert_next_run_sends(&site, []);
 }
