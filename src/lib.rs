@@ -193,4 +193,7 @@ mod manual {
     struct Guide;
     #[doc = include_str!("../docs/brokers.md")]
     struct Brokers;
+    #[cfg(feature = "serde")]
+    #[doc = include_str!("../docs/configuration.md")]
+    struct Configuration;
 }
