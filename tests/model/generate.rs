@@ -15,22 +15,21 @@ use crate::scenario::{
 };
 
 pub fn lives() -> impl Strategy<Value = Vec<Life>> {
-    let life = (
-        settings(),
-        vec(consumer(), 1..4),
+    let steps = (
+        vec(consumer().prop_map(Op::Attach), 1..4),
         vec(op(), 0..120),
-        select(&[true, true, true, false]),
-        ticks(0, 4),
     )
-        .prop_map(|(settings, consumers, ops, inspected, downtime)| {
-            let steps = consumers.into_iter().map(Op::Attach).chain(ops).collect();
-            Life {
-                settings,
-                steps,
-                inspected,
-                downtime,
-            }
-        });
+        .prop_map(|(first, rest)| [first, rest].concat());
+    let inspected = select(&[true, true, true, false]);
+    let life = (settings(), steps, inspected, any::<bool>(), ticks(0, 4)).prop_map(
+        |(settings, steps, inspected, ends_abruptly, downtime)| Life {
+            settings,
+            steps,
+            inspected,
+            ends_abruptly,
+            downtime,
+        },
+    );
     vec(life, 1..4)
 }
 

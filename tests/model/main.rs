@@ -7,7 +7,7 @@
 //! Every run tries the same cases. For more, or for others:
 //!
 //! ```text
-//! PROPTEST_CASES=100000 PROPTEST_RNG_SEED=7 cargo test --all-features --test model
+//! PROPTEST_CASES=20000 PROPTEST_RNG_SEED=7 cargo test --test model
 //! ```
 
 mod generate;
@@ -15,6 +15,7 @@ mod harness;
 mod model;
 mod scenario;
 
+use harness::Home;
 use proptest::prelude::*;
 use proptest::test_runner::{RngAlgorithm, RngSeed};
 
@@ -35,7 +36,18 @@ proptest! {
     #![proptest_config(config(500))]
 
     #[test]
-    fn a_queue_agrees_with_the_model(lives in generate::lives()) {
-        harness::run(&lives);
+    fn a_queue_agrees_with_the_model_across_restores(lives in generate::lives()) {
+        harness::run(&lives, Home::Memory(Vec::new()));
+    }
+}
+
+#[cfg(feature = "durable")]
+proptest! {
+    // Few, because every send waits for the disk.
+    #![proptest_config(config(24))]
+
+    #[test]
+    fn a_durable_queue_agrees_with_the_model_across_reopening(lives in generate::lives()) {
+        harness::run(&lives, Home::Folder(tempfile::tempdir()?));
     }
 }

@@ -17,6 +17,8 @@ pub struct Life {
     /// Whether to look at the queue between steps. That can bring its books up to date, and so
     /// hide a fault, which is why some lives are judged by their results and their end alone.
     pub inspected: bool,
+    /// Whether it is shut down with deliveries still in hand.
+    pub ends_abruptly: bool,
     /// How long it is from the shutdown to the next start.
     pub downtime: Duration,
 }
@@ -28,7 +30,12 @@ impl fmt::Debug for Life {
         for step in &self.steps {
             writeln!(f, "  {step:?}")?;
         }
-        write!(f, "down for {:?}", self.downtime)
+        let Self {
+            ends_abruptly,
+            downtime,
+            ..
+        } = self;
+        write!(f, "ends_abruptly: {ends_abruptly}, downtime: {downtime:?}")
     }
 }
 

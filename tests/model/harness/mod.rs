@@ -1,6 +1,7 @@
 //! Runs each operation on a real queue and on the model, and compares them. In every assertion
 //! the left side is the library's and the right side the model's.
 
+mod home;
 mod senders;
 mod task;
 mod translate;
@@ -9,39 +10,35 @@ mod workers;
 use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
 
-use overtake::{Leftovers, ManualClock, MessageId, PriorityQueue, Stats};
+use overtake::{ManualClock, MessageId, PriorityQueue, Stats};
 
 use crate::model::{Dead, Estate, Id, Listed, Model, Payload};
 use crate::scenario::{Life, Op, Pick, Settlement};
+pub use home::Home;
 use senders::Sending;
 use workers::{Held, Worker};
 
-pub fn run(lives: &[Life]) {
-    let (mut world, mut estate) = (World::new(), Estate::default());
+pub fn run(lives: &[Life], home: Home) {
+    let mut estate = Estate::new(home.is_durable());
+    let mut world = World {
+        home,
+        clock: ManualClock::new(),
+        last_payload: 0,
+    };
     for life in lives {
         let mut harness = Harness::start(life, world, estate);
         for op in &life.steps {
             harness.step(op);
         }
-        (world, estate) = harness.stop(life.downtime);
+        (world, estate) = harness.stop(life);
     }
 }
 
 /// What outlives a queue.
 struct World {
+    home: Home,
     clock: ManualClock,
     last_payload: Payload,
-    leftovers: Vec<Leftovers<Payload>>,
-}
-
-impl World {
-    fn new() -> Self {
-        Self {
-            clock: ManualClock::new(),
-            last_payload: 0,
-            leftovers: Vec::new(),
-        }
-    }
 }
 
 struct Harness {
@@ -58,13 +55,10 @@ struct Harness {
 impl Harness {
     fn start(life: &Life, mut world: World, estate: Estate) -> Self {
         let (callback, called_back) = channel();
-        let mut builder = translate::builder(&life.settings, callback).clock(world.clock.clone());
-        for leftovers in world.leftovers.drain(..) {
-            builder = builder.restore(leftovers);
-        }
+        let builder = translate::builder(&life.settings, callback).clock(world.clock.clone());
         let mut harness = Self {
+            queue: world.home.start(builder),
             world,
-            queue: builder.build().expect("the settings are valid"),
             model: Model::new(life.settings.clone(), estate),
             senders: Vec::new(),
             workers: Vec::new(),
@@ -76,23 +70,41 @@ impl Harness {
         harness
     }
 
-    /// Shuts down with work in hand, lets go of it, and collects what that sends back.
-    fn stop(mut self, downtime: Duration) -> (World, Estate) {
-        self.step(&Op::Shutdown);
-        while !self.held.is_empty() {
-            self.step(&Op::Settle(Pick(0), Settlement::Drop));
+    fn stop(mut self, life: &Life) -> (World, Estate) {
+        if life.ends_abruptly {
+            self.step(&Op::Shutdown);
         }
-        while !self.workers.is_empty() {
-            self.step(&Op::Detach(Pick(0)));
+        self.let_go();
+        // A durable queue must also end well when it is only dropped.
+        if !self.world.home.is_durable() {
+            self.step(&Op::Shutdown);
         }
-        self.step(&Op::Shutdown);
         self.compare();
-        drop(self.queue);
-        self.world.clock.advance(downtime);
-        (self.world, self.model.into_estate(downtime))
+        drop((self.senders, self.held, self.workers, self.queue));
+        self.world.clock.advance(life.downtime);
+        (self.world, self.model.into_estate(life.downtime))
+    }
+
+    /// Drops every call, delivery and consumer. Each may make work for those that remain.
+    fn let_go(&mut self) {
+        while !self.model.has_left_its_folder() {
+            self.step(&if !self.senders.is_empty() {
+                Op::AbandonSend(Pick(0))
+            } else if !self.held.is_empty() {
+                Op::Settle(Pick(0), Settlement::Drop)
+            } else if !self.workers.is_empty() {
+                Op::Detach(Pick(0))
+            } else {
+                return;
+            });
+        }
     }
 
     fn step(&mut self, op: &Op) {
+        // Nothing that happens after this is stored.
+        if self.model.has_left_its_folder() {
+            return;
+        }
         self.apply(op);
         self.run_woken_tasks();
         self.check_that_none_oversleeps();
@@ -180,7 +192,7 @@ impl Harness {
             self.model.shutdown(),
             "shutdown"
         );
-        self.world.leftovers.push(leftovers);
+        self.world.home.keep(leftovers);
     }
 
     /// One of the last few ids, whatever has become of it, or the next one to be given.

@@ -65,12 +65,9 @@ impl Harness {
 
     pub(super) fn poll_sender(&mut self, index: usize) {
         let Sending { parcels, task } = &mut self.senders[index];
-        let result = task.poll();
-        assert_eq!(
-            result,
-            self.model.poll_send(parcels),
-            "a send of {parcels:?}"
-        );
+        let expected = self.model.poll_send(parcels);
+        let result = task.poll(self.world.home.patience(&expected));
+        assert_eq!(result, expected, "a send of {parcels:?}");
         if result.is_ready() {
             self.senders.remove(index);
         }

@@ -1,39 +1,59 @@
 //! A future that the test polls by hand.
 
 use std::pin::Pin;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Condvar, Mutex};
 use std::task::{Context, Poll, Wake, Waker};
+use std::time::Duration;
 
 pub struct Task<T> {
     future: Pin<Box<dyn Future<Output = T>>>,
     alarm: Arc<Alarm>,
 }
 
-struct Alarm(AtomicBool);
+struct Alarm {
+    woken: Mutex<bool>,
+    bell: Condvar,
+}
 
 impl Wake for Alarm {
     fn wake(self: Arc<Self>) {
-        self.0.store(true, Ordering::SeqCst);
+        *self.woken.lock().unwrap() = true;
+        self.bell.notify_one();
     }
 }
 
 impl<T> Task<T> {
     /// A new task counts as woken, since it is due for its first poll.
     pub fn new(future: impl Future<Output = T> + 'static) -> Self {
+        let alarm = Alarm {
+            woken: Mutex::new(true),
+            bell: Condvar::new(),
+        };
         Self {
             future: Box::pin(future),
-            alarm: Arc::new(Alarm(AtomicBool::new(true))),
+            alarm: Arc::new(alarm),
         }
     }
 
     pub fn is_woken(&self) -> bool {
-        self.alarm.0.load(Ordering::SeqCst)
+        *self.alarm.woken.lock().unwrap()
     }
 
-    pub fn poll(&mut self) -> Poll<T> {
-        self.alarm.0.store(false, Ordering::SeqCst);
+    /// Polls once. With `patience`, polls again for every wake-up that comes within that time.
+    pub fn poll(&mut self, patience: Option<Duration>) -> Poll<T> {
         let waker = Waker::from(Arc::clone(&self.alarm));
-        self.future.as_mut().poll(&mut Context::from_waker(&waker))
+        loop {
+            *self.alarm.woken.lock().unwrap() = false;
+            let poll = self.future.as_mut().poll(&mut Context::from_waker(&waker));
+            if poll.is_ready() || !patience.is_some_and(|time| self.is_woken_within(time)) {
+                return poll;
+            }
+        }
+    }
+
+    fn is_woken_within(&self, time: Duration) -> bool {
+        let Alarm { woken, bell } = &*self.alarm;
+        let waited = bell.wait_timeout_while(woken.lock().unwrap(), time, |woken| !*woken);
+        *waited.unwrap().0
     }
 }

@@ -109,7 +109,8 @@ impl Harness {
         let Some(Receiving { max, task }) = &mut worker.receiving else {
             return;
         };
-        let (result, expected) = (task.poll(), self.model.poll_recv(worker.serial, *max));
+        let expected = self.model.poll_recv(worker.serial, *max);
+        let result = task.poll(self.world.home.patience(&expected));
         if result.is_ready() {
             worker.receiving = None;
         }

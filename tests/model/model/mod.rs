@@ -1,6 +1,7 @@
 //! The queue's rules, written to be read rather than to be fast: one flat list of messages, and a
 //! scan for every question. Nothing is cached, so nothing can be out of date.
 
+mod lifecycle;
 mod operate;
 mod receive;
 mod send;
@@ -11,6 +12,7 @@ use std::time::Duration;
 
 use overtake::{DeadReason, Priority, Stats};
 
+pub use lifecycle::Estate;
 pub use receive::{Received, Ticket};
 pub use send::{Parcel, Refusal};
 pub use view::{Dead, Listed};
@@ -81,14 +83,6 @@ impl Message {
     }
 }
 
-/// What one life leaves to the next.
-#[derive(Debug, Default)]
-pub struct Estate {
-    now: Duration,
-    last_id: Id,
-    messages: Vec<Message>,
-}
-
 #[derive(Clone, Debug)]
 pub struct Model {
     settings: Settings,
@@ -100,14 +94,17 @@ pub struct Model {
     consumers: Vec<(Serial, ConsumerSettings)>,
     /// Senders that wait, in order of arrival.
     senders: Vec<send::Sender>,
-    /// What `shutdown` has taken out.
+    /// What `shutdown` has taken out or left on disk.
     handed_over: Vec<Message>,
     /// Deliveries that were acked by other means than their own `ack`.
     covered: Vec<Serial>,
     delivery_times: Vec<Duration>,
     credit: [i64; 10],
     last_id: Id,
+    /// Can be less than `last_id`, because a sender may give up the ids it was granted.
+    last_sent: Id,
     last_serial: Serial,
+    durable: bool,
     paused: bool,
     closed: bool,
     shut_down: bool,
@@ -118,34 +115,6 @@ pub struct Model {
 }
 
 impl Model {
-    pub fn new(settings: Settings, estate: Estate) -> Self {
-        let Estate {
-            now,
-            last_id,
-            messages,
-        } = estate;
-        let mut model = Self {
-            settings,
-            now,
-            messages: Vec::new(),
-            consumers: Vec::new(),
-            senders: Vec::new(),
-            handed_over: Vec::new(),
-            covered: Vec::new(),
-            delivery_times: Vec::new(),
-            credit: [0; 10],
-            last_id,
-            last_serial: 0,
-            paused: false,
-            closed: false,
-            shut_down: false,
-            totals: Stats::default(),
-            called_back: Vec::new(),
-        };
-        model.restore(messages);
-        model
-    }
-
     /// Ends an operation: hands out the room and the messages that it has made available.
     fn complete(&mut self) {
         self.dispatch();

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use overtake::Priority;
 
-use super::{Dead, Estate, Id, Listed, Message, Model, Payload, Place};
+use super::{Dead, Id, Message, Model, Payload, Place};
 
 impl Model {
     pub fn cancel(&mut self, id: Id) -> Option<Payload> {
@@ -79,51 +79,11 @@ impl Model {
         self.closed = true;
     }
 
-    /// Lists the leftovers: waiting, dead, and how many in flight.
-    pub fn shutdown(&mut self) -> (Vec<Listed>, Vec<Dead>, usize) {
-        self.close();
-        self.shut_down = true;
-        let waiting = self.waiting();
-        self.handed_over
-            .extend(self.messages.iter().filter(|m| !m.is_in_flight()).cloned());
-        for listed in &waiting {
-            self.withdraw(listed.id);
-        }
-        (
-            waiting,
-            self.take_dead_letters(),
-            self.count(Message::is_in_flight),
-        )
-    }
-
-    pub fn into_estate(self, downtime: Duration) -> Estate {
-        Estate {
-            now: self.now + downtime,
-            last_id: self.last_id,
-            messages: self.handed_over,
-        }
-    }
-
-    pub(super) fn restore(&mut self, mut inherited: Vec<Message>) {
-        // The dead come first and keep their order, since they died before any that expires now.
-        inherited.sort_by_key(|message| message.is_waiting().then_some(message.id));
-        for message in inherited {
-            self.totals.sent += 1;
-            match message.place {
-                Place::Dead(reason) => self.bury(message, reason),
-                _ => self.enqueue(Message {
-                    delivery: None,
-                    ..message
-                }),
-            }
-        }
-    }
-
     fn is_waiting(&self, id: Id) -> bool {
         self.ids(Message::is_waiting).contains(&id)
     }
 
-    fn withdraw(&mut self, id: Id) -> Message {
+    pub(super) fn withdraw(&mut self, id: Id) -> Message {
         self.totals.withdrawn += 1;
         self.take(id)
     }

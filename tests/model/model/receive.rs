@@ -54,6 +54,9 @@ impl Model {
         }
         let limit = max.min(self.room(consumer)).min(self.allowance());
         let tickets: Vec<_> = (0..limit).map_while(|_| self.deliver(consumer)).collect();
+        if self.attached(consumer).ack_mode == AckMode::Auto {
+            self.cover(consumer, Serial::MAX);
+        }
         self.complete();
         if !tickets.is_empty() || max == 0 {
             Ok(tickets)
@@ -193,7 +196,8 @@ impl Model {
             },
         );
         self.delivery_times.push(self.now);
-        if ack_mode == AckMode::Auto {
+        // A durable queue acks only once the whole batch is on record.
+        if ack_mode == AckMode::Auto && !self.durable {
             self.cover(consumer, serial);
         }
         Some(Ticket {

@@ -150,6 +150,7 @@ impl Model {
         for (&id, &(payload, letter)) in ids.iter().zip(parcels) {
             let due = self.after(letter.delay.unwrap_or_default());
             self.totals.sent += 1;
+            self.last_sent = self.last_sent.max(id);
             self.enqueue(Message {
                 id,
                 payload,

@@ -155,7 +155,7 @@ impl Model {
         found.pop().ok_or(SettleError::Stale)
     }
 
-    fn fail(&mut self, id: Id, error: Option<&str>, wait: Option<Duration>) {
+    pub(super) fn fail(&mut self, id: Id, error: Option<&str>, wait: Option<Duration>) {
         let mut message = Message {
             error: error.map(str::to_owned),
             ..self.take(id)
