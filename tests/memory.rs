@@ -1,5 +1,9 @@
 //! What a queue costs its process: bytes, allocations and threads.
 
+#[cfg(target_os = "linux")]
+#[path = "memory/threads.rs"]
+mod threads;
+
 use std::alloc::System;
 use std::process::Command;
 use std::time::Duration;
@@ -264,36 +268,5 @@ fn a_stuck_message_does_not_pin_what_passes_behind_it() {
         }
         assert!(held(&region) < MIB / 16, "grew by {} bytes", held(&region));
         queue.cancel(first).unwrap();
-    });
-}
-
-#[cfg(target_os = "linux")]
-#[test]
-fn a_thread_starts_only_for_a_real_timer_and_only_once() {
-    alone(|| {
-        let threads = || std::fs::read_dir("/proc/self/task").unwrap().count();
-        let before = threads();
-        let later = SendOptions::new(NORMAL).delay(HOUR);
-        let manual = PriorityQueue::builder()
-            .clock(ManualClock::new())
-            .build()
-            .unwrap();
-        manual.send(0, later.clone()).unwrap();
-
-        let queue = PriorityQueue::new();
-        let mut consumer = queue.consumer();
-        consumer.recv_timeout(Duration::from_millis(1)).unwrap_err();
-        send_plain(&queue, 3);
-        consumer.recv().unwrap().release().unwrap();
-        consumer.recv().unwrap().reject("bad").unwrap();
-        ack(&mut consumer, 2);
-        queue
-            .send(0, SendOptions::new(NORMAL).delay(Duration::MAX))
-            .unwrap();
-        assert_eq!(threads(), before);
-
-        queue.send(1, later.clone()).unwrap();
-        queue.send(2, later).unwrap();
-        assert_eq!(threads(), before + 1);
     });
 }

@@ -215,3 +215,32 @@ fn auto_acks_on_receipt_so_nothing_is_ever_in_flight() {
     q.close();
     assert_eq!(refusal(&mut c), Closed);
 }
+
+#[test]
+fn a_waiting_consumer_learns_that_only_its_held_group_is_left() {
+    let (q, _, _) = plain();
+    let mut c = cumulative(&q, 9);
+    send(&q, grouped(P4, "g"), ["g1", "g2"]);
+    let [other] = send(&q, P4, ["other"]);
+    drop(take(&mut c, "g1"));
+    q.pause();
+    let receiver = blocked_recv(&q, c);
+    q.cancel(other).unwrap();
+    q.resume();
+    assert_eq!(receiver.join(), Err(PrefetchFull));
+}
+
+#[test]
+fn a_group_stops_holding_a_consumer_up_once_it_is_empty_or_covered() {
+    let (q, _, _) = plain();
+    let mut c = cumulative(&q, 9);
+    let [_, g2] = send(&q, grouped(P4, "g"), ["g1", "g2"]);
+    drop(take(&mut c, "g1"));
+    assert_eq!(refusal(&mut c), PrefetchFull);
+    q.cancel(g2).unwrap();
+    assert_eq!(refusal(&mut c), Empty);
+    send(&q, grouped(P4, "g"), ["g3", "g4"]);
+    assert_eq!(c.ack_all(), Ok(1));
+    assert_eq!(work_off(&mut c), ["g3", "g4"]);
+    assert_eq!(refusal(&mut c), Empty);
+}

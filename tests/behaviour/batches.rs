@@ -109,3 +109,15 @@ fn empty_batches_succeed_at_once_until_the_end() {
     assert_eq!(q.send_batch(nothing), Err(SendError::Closed(vec![])));
     assert_eq!(c.recv_batch(0).unwrap_err(), Closed);
 }
+
+#[test]
+fn an_empty_batch_has_nothing_stale_in_it() {
+    for mode in [AckMode::Individual, AckMode::Cumulative, AckMode::Auto] {
+        let (q, _, _) = plain();
+        let mut c = attach(&q, |c| c.ack_mode(mode));
+        send(&q, P4, ["a"]);
+        let (one, none) = (c.recv_batch(1).unwrap(), c.recv_batch(0).unwrap());
+        assert_eq!((one.is_empty(), none.is_empty()), (false, true));
+        assert_eq!(none.nack(), Ok(()));
+    }
+}

@@ -142,3 +142,16 @@ fn a_batch_keeps_to_the_capacity_when_an_eviction_pulls_the_next_victim_up() {
     q.send_batch([("a", P4), ("b", P4)]).unwrap();
     assert_eq!(waiting(&q), ["g3", "a", "b"]);
 }
+
+#[test]
+fn a_batch_evicts_no_more_than_its_sends_would_one_by_one() {
+    let (q, _, _) = setup(|b| {
+        b.capacity(1)
+            .headroom(P4, 2)
+            .overflow(EvictOldest)
+            .dead_letter_limit(9)
+    });
+    send(&q, P4, ["a", "b"]);
+    q.send_batch([("low", P0), ("c", P4)]).unwrap();
+    assert_eq!(waiting(&q), ["b", "c", "low"]);
+}

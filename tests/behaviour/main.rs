@@ -9,6 +9,7 @@ mod capacity;
 mod closing;
 mod dead_letters;
 mod delays;
+mod display;
 mod eager;
 mod eviction;
 mod expiry;

@@ -142,3 +142,37 @@ fn a_count_beyond_the_new_limit_gets_one_last_attempt() {
     assert!(take(&mut c, "a").is_last_attempt());
     assert_eq!(dead(&q), [("a", TooManyRedeliveries)]);
 }
+
+#[test]
+fn a_wall_clock_that_was_set_back_does_not_lengthen_a_delay() {
+    let (old, _, an_hour_ahead) = plain();
+    an_hour_ahead.advance(secs(3600));
+    send(&old, delayed(P4, 10), ["a"]);
+    let (_q, mut c, clock) = setup(|b| b.restore(old.shutdown(NEVER)));
+    let _a = take_after(&mut c, &clock, secs(10), "a");
+}
+
+#[test]
+fn the_last_failure_survives_for_a_later_death() {
+    let (q, mut c, clock) = plain();
+    send(&q, expiring(P4, 5), ["a"]);
+    take(&mut c, "a").fail("busy").unwrap();
+    let (q, _) = restart(&q, &clock, secs(5));
+    let letter = only_dead_letter(&q);
+    assert_eq!(
+        (letter.redelivery_count, letter.error.as_deref()),
+        (0, Some("busy"))
+    );
+}
+
+#[test]
+fn a_dead_letters_ttl_survives() {
+    let (q, mut c, clock) = plain();
+    q.send_batch([("a", expiring(P4, 5)), ("b", expiring(P4, 6))])
+        .unwrap();
+    for delivery in c.recv_batch(2).unwrap() {
+        delivery.reject("bad").unwrap();
+    }
+    let (q, _) = restart(&q, &clock, secs(5));
+    assert_eq!((q.redrive(|_| true), waiting(&q)), (1, vec!["b"]));
+}

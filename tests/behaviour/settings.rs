@@ -80,3 +80,12 @@ fn a_failed_build_gives_its_leftovers_back() {
     let (_q, mut c, _) = setup(|b| left.fold(b, QueueBuilder::restore));
     assert_eq!(work_off(&mut c), ["a"]);
 }
+
+#[test]
+fn a_whole_config_replaces_earlier_settings() {
+    for apply in [QueueBuilder::config, QueueBuilder::config_without_clone] {
+        let (q, _, _) = setup(|b| apply(b.capacity(1), QueueConfig::default()));
+        send(&q, P4, ["a", "b"]);
+        assert_stats!(q, ready: 2);
+    }
+}

@@ -129,3 +129,24 @@ fn dead_letters_that_a_redrive_is_looking_at_are_not_left_behind() {
     });
     assert_eq!(shutdown.unwrap().join().dead.len(), 1);
 }
+
+#[test]
+fn leftovers_are_empty_only_if_nothing_is_waiting_dead_or_in_flight() {
+    let (q, mut c, _) = plain();
+    send(&q, P4, ["a", "b"]);
+    let [a, b] = take_all(&mut c, ["a", "b"]);
+    let mut all = q.shutdown(Duration::ZERO);
+    assert!(!all.is_empty());
+    a.release().unwrap();
+    b.reject("bad").unwrap();
+    all.append(q.shutdown(NEVER));
+    assert_eq!(
+        (payloads(&all), all.dead.len(), all.in_flight),
+        (vec!["a"], 1, 0)
+    );
+    let (mut only_waiting, mut only_dead) = (all.clone(), all);
+    only_waiting.dead.clear();
+    only_dead.waiting.clear();
+    assert!(!only_waiting.is_empty() && !only_dead.is_empty());
+    assert!(q.shutdown(NEVER).is_empty());
+}

@@ -233,3 +233,37 @@ fn extending_by_zero_wakes_a_receiver_for_the_copy() {
     a.extend(Duration::ZERO).unwrap();
     assert_eq!(receiver.join(), Ok("a"));
 }
+
+#[test]
+fn a_consumer_that_hands_its_deliveries_on_is_woken_by_every_ack() {
+    let (q, _, _) = plain();
+    let mut c = attach(&q, |c| c.prefetch(1));
+    send(&q, P4, ["a"; 200]);
+    q.close();
+    let (handler, deliveries) = std::sync::mpsc::channel();
+    let receiver = spawn(move || c.iter().try_for_each(|d| handler.send(d)).is_ok());
+    for round in 0..200 {
+        let delivery = deliveries.recv_timeout(PATIENCE).unwrap();
+        // Every other ack finds the consumer asleep; the rest race it.
+        until(|| round % 2 == 0 || q.stats().waiting_receivers == 1);
+        delivery.ack().unwrap();
+    }
+    assert!(receiver.join());
+}
+
+#[test]
+fn the_end_is_seen_whichever_consumer_acks_last() {
+    let (q, c, _) = plain();
+    send(&q, P4, ["a", "b"]);
+    let mut early = q.consumer();
+    let [a, b] = take_all(&mut early, ["a", "b"]);
+    q.close();
+    let receiver = blocked_recv(&q, c);
+    q.pause();
+    b.release().unwrap();
+    a.ack().unwrap();
+    let mut late = eager(&q, 1);
+    q.resume();
+    take(&mut late, "b").ack().unwrap();
+    assert_eq!(receiver.join(), Err(Closed));
+}
