@@ -130,7 +130,7 @@ fn room_for_several_admits_several() {
 }
 
 #[test]
-fn a_sender_that_gives_up_lets_the_one_behind_it_in() {
+fn a_sender_that_gave_up_is_granted_no_place() {
     let (q, _, _) = setup(|b| b.capacity(1));
     send(&q, P4, ["a"]);
     let patient = blocked_send(&q, P1, "b");
@@ -156,13 +156,14 @@ fn headroom_admits_an_urgent_message_past_the_line() {
 
 #[test]
 fn a_key_taken_during_the_wait_is_a_duplicate_and_the_place_goes_on() {
-    let (q, _, _) = setup(|b| b.capacity(2));
+    let (q, mut c, _) = setup(|b| b.capacity(2));
     send(&q, P4, ["a", "b"]);
     let winner = blocked_send(&q, keyed(P4, "k"), "c");
     let loser = blocked_send(&q, keyed(P4, "k"), "d");
     let last = blocked_send(&q, P4, "e");
-    q.drain();
+    let _a = take(&mut c, "a");
     let first = winner.join().unwrap();
+    let _b = take(&mut c, "b");
     assert_eq!(
         loser.join(),
         Err(SendError::Duplicate {
