@@ -92,7 +92,7 @@ fn so_do_a_million_in_lanes_just_past_a_power_of_two() {
 }
 
 /// Counts the allocations of 20 rounds of 1,000 messages, after one to warm up. It takes the best
-/// of three, because the test runner's own thread allocates a little as it settles down to wait.
+/// of three, which leaves out what is allocated only once, by the queue or by the test runner.
 fn allocations_of(round: impl Fn(&PriorityQueue<u64>, &mut Consumer<u64>)) -> usize {
     let queue = PriorityQueue::new();
     let mut consumer = queue.consumer();
