@@ -8,14 +8,34 @@ use overtake::RecvError;
 
 use crate::support::*;
 
+fn acked_when_idle(queue: &Queue) -> u64 {
+    queue.wait_idle();
+    queue.stats().acked
+}
+
 #[test]
 fn an_ack_frees_a_full_prefetch_limit_each_time() {
     model(|| {
         let queue = queue(&[1, 2, 3]);
         let mut consumer = with_prefetch(&queue, 1);
 
-        // The first ack may answer its watch only when the consumer waits for the second.
         spawn_ack(consumer.recv().unwrap());
+        spawn_ack(consumer.recv().unwrap());
+
+        assert_eq!(take(&mut consumer), 3);
+    });
+}
+
+#[test]
+fn a_late_answer_to_one_watch_does_not_end_the_next() {
+    model(|| {
+        let queue = queue(&[1, 2, 3]);
+        let mut consumer = with_prefetch(&queue, 1);
+        let first = consumer.recv().unwrap();
+        // This leaves the seat watched while the consumer is awake to count the ack itself.
+        assert!(poll_once(consumer.recv_async()).is_pending());
+
+        spawn_ack(first);
         spawn_ack(consumer.recv().unwrap());
 
         assert_eq!(take(&mut consumer), 3);
@@ -60,9 +80,24 @@ fn wait_idle_sees_the_last_ack_each_time() {
         for acked in 1..=2 {
             send(&queue, 0);
             spawn_ack(consumer.recv().unwrap());
-            queue.wait_idle();
-            assert_eq!(queue.stats().acked, acked);
+            assert_eq!(acked_when_idle(&queue), acked);
         }
+    });
+}
+
+#[test]
+fn wait_idle_sees_the_ack_of_a_message_that_was_sent_later() {
+    model(|| {
+        let queue = queue(&[1]);
+        let mut consumer = queue.consumer();
+        let first = consumer.recv().unwrap();
+        let idle = spawn_with(&queue, acked_when_idle);
+
+        send(&queue, 2);
+        first.ack().unwrap();
+        take(&mut consumer);
+
+        assert_eq!(idle.join().unwrap(), 2);
     });
 }
 
@@ -70,15 +105,16 @@ fn wait_idle_sees_the_last_ack_each_time() {
 fn wait_idle_sees_the_ack_of_a_consumer_that_attached_later() {
     model(|| {
         let queue = queue(&[1]);
-        let worker = spawn_with(&queue, |queue| {
-            let mut consumer = queue.consumer();
-            (take(&mut consumer), consumer)
-        });
+        let first = queue.consumer().recv().unwrap();
+        let idle = spawn_with(&queue, acked_when_idle);
 
-        queue.wait_idle();
+        let mut latecomer = queue.consumer();
+        send(&queue, 2);
+        let second = latecomer.recv().unwrap();
+        first.ack().unwrap();
+        second.ack().unwrap();
 
-        assert_eq!(queue.stats().acked, 1);
-        worker.join().unwrap();
+        assert_eq!(idle.join().unwrap(), 2);
     });
 }
 
@@ -89,9 +125,8 @@ fn wait_idle_sees_the_ack_that_run_leaves_for_its_next_receive() {
         let mut consumer = queue.consumer();
         let worker = thread::spawn(move || consumer.run(|_| Ok(())));
 
-        queue.wait_idle();
+        assert_eq!(acked_when_idle(&queue), 1);
 
-        assert_eq!(queue.stats().acked, 1);
         queue.close();
         assert_eq!(worker.join().unwrap(), Ok(()));
     });
