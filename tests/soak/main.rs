@@ -15,6 +15,7 @@ mod workers;
 
 use std::alloc::System;
 use std::env::{self, VarError};
+use std::io::{self, Write};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{panic, process};
@@ -110,9 +111,12 @@ fn soak(setup: Setup, messages: u64, runtime: &Runtime) {
     println!("live bytes after each lap: {memory:?}\n");
     assert_eq!(stats.sent, messages);
     assert_eq!(rig.ledger.first_open(), None, "a message never ended");
-    assert!(setup.was_exercised(&stats), "the traffic missed a feature");
+    assert!(
+        setup.was_exercised(&stats),
+        "a feature was missed: {stats:?}"
+    );
     let is_flat = memory.iter().all(|&it| it <= memory[0] + MEMORY_SLACK);
-    assert!(is_flat, "memory grew");
+    assert!(is_flat, "memory grew under {setup:?}: {memory:?}");
 }
 
 /// The only test of this binary, since the allocator counts for the whole process.
@@ -120,9 +124,9 @@ fn soak(setup: Setup, messages: u64, runtime: &Runtime) {
 fn every_message_ends_once_and_memory_is_flat() {
     // `run` contains a handler's panic, and a dead worker would leave the rest waiting.
     // Scripted panics bypass this hook.
-    let report = panic::take_hook();
-    panic::set_hook(Box::new(move |panic| {
-        report(panic);
+    panic::set_hook(Box::new(|panic| {
+        // The harness would capture `eprintln!`, and the exit would then lose it.
+        _ = writeln!(io::stderr(), "{panic}");
         process::exit(101);
     }));
 

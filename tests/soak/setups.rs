@@ -17,7 +17,7 @@ pub enum Setup {
     Blocking,
     /// Deliveries time out, a rate limit applies, and a full queue evicts.
     Impatient,
-    /// Acks are cumulative, and a full queue refuses.
+    /// Acks are cumulative, the order is FIFO, and a full queue refuses.
     Cumulative,
 }
 
@@ -42,7 +42,7 @@ impl Setup {
                 .overflow(Overflow::EvictLowest)
                 // Never reached: the ledger could not tell a dropped letter from a lost one.
                 .dead_letter_limit(usize::MAX),
-            Self::Cumulative => builder.overflow(Overflow::Reject),
+            Self::Cumulative => builder.order(Order::Fifo).overflow(Overflow::Reject),
         };
         builder.build().unwrap()
     }
