@@ -31,7 +31,7 @@ impl<T: Send + 'static> Consumer<T> {
     /// consumer dropped in `Cumulative` mode hold it up, where a broker's client would hang.
     #[inline]
     pub fn recv(&mut self) -> Result<Delivery<T>, RecvError> {
-        self.recv_by(Deadline::Never, 0)
+        self.recv_by(Deadline::Never)
     }
 
     /// Like [`recv`](Self::recv), but does not wait.
@@ -42,7 +42,7 @@ impl<T: Send + 'static> Consumer<T> {
     /// consumer has no room or its dropped deliveries hold it up; else [`Empty`](RecvError::Empty).
     #[inline]
     pub fn try_recv(&mut self) -> Result<Delivery<T>, RecvError> {
-        self.recv_by(Deadline::NOW, 0)
+        self.recv_by(Deadline::NOW)
     }
 
     /// Like [`recv`](Self::recv), but waits for at most `timeout`. A zero timeout still tries.
@@ -52,7 +52,7 @@ impl<T: Send + 'static> Consumer<T> {
     /// As for [`try_recv`](Self::try_recv).
     #[inline]
     pub fn recv_timeout(&mut self, timeout: Duration) -> Result<Delivery<T>, RecvError> {
-        self.recv_by(Deadline::In(timeout), 0)
+        self.recv_by(Deadline::In(timeout))
     }
 
     /// Like [`recv`](Self::recv), but without blocking the thread. It runs on any executor.
@@ -67,7 +67,7 @@ impl<T: Send + 'static> Consumer<T> {
     /// goes to another consumer.
     #[inline]
     pub async fn recv_async(&mut self) -> Result<Delivery<T>, RecvError> {
-        if let Some(taken) = self.receiver.take_ready(0) {
+        if let Some(taken) = self.receiver.take_ready() {
             return Ok(Delivery::new(taken));
         }
         self.receiving(Want::one(Deadline::Never)).future().await?;
@@ -170,22 +170,25 @@ impl<T: Send + 'static> Consumer<T> {
         &mut self,
         mut handler: impl FnMut(&Delivery<T>) -> Result<(), Failure>,
     ) -> Result<(), RecvError> {
-        let mut owed_acks = 0;
         loop {
-            let delivery = match self.recv_by(Deadline::Never, owed_acks) {
+            let mut delivery = match self.recv() {
                 Ok(delivery) => delivery,
                 Err(RecvError::Closed) => return Ok(()),
                 Err(error) => return Err(error),
             };
-            let handled = catch_unwind(AssertUnwindSafe(|| handler(&delivery)));
-            owed_acks = match handled.unwrap_or_else(|panic| Err(Failure::from_panic(&*panic))) {
-                Ok(()) => delivery.ack_at_next_receive(),
-                // A stale delivery has been dealt with, and the next receive reports bad storage.
-                Err(failure) => {
-                    _ = delivery.fail(failure);
-                    0
+            // Settling may fail unheard: a stale delivery has been dealt with, and the next
+            // receive reports bad storage.
+            loop {
+                let handled = catch_unwind(AssertUnwindSafe(|| handler(&delivery)));
+                match handled.unwrap_or_else(|panic| Err(Failure::from_panic(&*panic))) {
+                    Ok(()) if delivery.ack_and_renew(&mut self.receiver) => {}
+                    Ok(()) => break,
+                    Err(failure) => {
+                        _ = delivery.fail(failure);
+                        break;
+                    }
                 }
-            };
+            }
         }
     }
 
@@ -210,8 +213,8 @@ impl<T: Send + 'static> Consumer<T> {
     }
 
     #[inline(always)]
-    fn recv_by(&mut self, deadline: Deadline, owed_acks: usize) -> Result<Delivery<T>, RecvError> {
-        if let Some(taken) = self.receiver.take_ready(owed_acks) {
+    fn recv_by(&mut self, deadline: Deadline) -> Result<Delivery<T>, RecvError> {
+        if let Some(taken) = self.receiver.take_ready() {
             return Ok(Delivery::new(taken));
         }
         self.receiving(Want::one(deadline)).wait()?;
@@ -244,7 +247,7 @@ impl<T: Send + 'static> futures_core::Stream for Consumer<T> {
         mut self: std::pin::Pin<&mut Self>,
         context: &mut std::task::Context<'_>,
     ) -> std::task::Poll<Option<Delivery<T>>> {
-        if let Some(taken) = self.receiver.take_ready(0) {
+        if let Some(taken) = self.receiver.take_ready() {
             return Some(Delivery::new(taken)).into();
         }
         let received = self

@@ -1,12 +1,11 @@
-use std::fmt;
 use std::ops::Deref;
 use std::slice;
-use std::sync::Arc;
 use std::time::Duration;
+use std::{fmt, mem};
 
 use crate::failure::Retry;
 use crate::message::Message;
-use crate::shared::{Seat, Taken, contain};
+use crate::shared::{Receiver, Taken, contain};
 use crate::state::Verdict;
 use crate::{Failure, MessageId, Priority, SettleError};
 
@@ -56,7 +55,7 @@ impl<T> Delivery<T> {
     }
 
     #[inline]
-    fn into_taken(mut self) -> Taken<T, Message<T>> {
+    fn take(&mut self) -> Taken<T, Message<T>> {
         self.taken.take().expect("settling consumes the delivery")
     }
 
@@ -94,59 +93,48 @@ impl<T> Delivery<T> {
 
 impl<T: Send + 'static> Delivery<T> {
     /// The message is done. Returns its payload.
-    #[inline]
-    pub fn ack(self) -> Result<T, SettleError> {
-        if !self.is_plain() {
-            return self.ack_on_terms();
-        }
-        let (seat, payload) = self.into_plain();
-        seat.count_acks(1);
-        seat.recycle();
-        Ok(payload)
-    }
-
-    /// Acks, but where that only changes counts, leaves it to the consumer's next receive, which
-    /// takes the lock anyway. Returns how many acks that owes.
     #[inline(always)]
-    pub(crate) fn ack_at_next_receive(self) -> usize {
-        if !self.is_plain() {
-            contain(|| drop(self.ack_on_terms()));
-            return 0;
-        }
-        let (seat, payload) = self.into_plain();
-        seat.recycle();
-        contain(|| drop(payload));
-        1
-    }
-
-    #[inline(always)]
-    fn is_plain(&self) -> bool {
-        let Taken {
+    pub fn ack(mut self) -> Result<T, SettleError> {
+        let Some(Taken {
             messages: message,
             seat,
             ..
-        } = self.taken();
-        seat.lock_free & message.envelope.terms.is_none()
+        }) = self.taken.take_if(|taken| taken.is_plain())
+        else {
+            return self.ack_on_terms();
+        };
+        // It is empty now, and this spares the hot path a call to find that out.
+        mem::forget(self);
+        seat.count_acks(1);
+        seat.recycle();
+        Ok(message.into_payload())
     }
 
+    /// Acks. If the next message is plain like this one, receives it under the same lock, becomes
+    /// its delivery and returns `true`. Otherwise the delivery is spent.
     #[inline(always)]
-    fn into_plain(self) -> (Arc<Seat<T>>, T) {
-        let Taken {
-            messages: Message { payload, envelope },
-            seat,
-            ..
-        } = self.into_taken();
-        std::mem::forget(envelope);
-        (seat, payload)
+    pub(crate) fn ack_and_renew(&mut self, receiver: &mut Receiver<T>) -> bool {
+        let Some(taken) = self.taken.as_mut().filter(|taken| taken.is_plain()) else {
+            contain(|| drop(self.ack_on_terms()));
+            return false;
+        };
+        let Some((stamp, payload)) = receiver.ack_and_take_plain() else {
+            contain(|| drop(self.take()));
+            return false;
+        };
+        taken.messages.envelope.stamp = stamp;
+        let done = mem::replace(&mut taken.messages.payload, payload);
+        contain(|| drop(done));
+        true
     }
 
     #[inline(never)]
-    fn ack_on_terms(self) -> Result<T, SettleError> {
+    fn ack_on_terms(&mut self) -> Result<T, SettleError> {
         let Taken {
             messages: message,
             seat,
             token,
-        } = self.into_taken();
+        } = self.take();
         let acked = seat.ack(token, slice::from_ref(&message));
         seat.recycle();
         acked.map(|()| message.payload)
@@ -185,12 +173,12 @@ impl<T: Send + 'static> Delivery<T> {
         seat.extend(*token, by)
     }
 
-    fn give_back(self, verdict: Verdict) -> Result<(), SettleError> {
+    fn give_back(mut self, verdict: Verdict) -> Result<(), SettleError> {
         let Taken {
             messages: message,
             seat,
             token,
-        } = self.into_taken();
+        } = self.take();
         let result = seat.give_back(token, [message], verdict);
         seat.recycle();
         result

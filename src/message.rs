@@ -29,11 +29,17 @@ impl<T> Message<T> {
         Self { envelope, payload }
     }
 
+    /// Unlike `self.payload`, this makes no call to drop terms that are not there.
+    #[inline(always)]
+    pub(crate) fn into_payload(self) -> T {
+        if let Some(terms) = self.envelope.terms {
+            drop(terms);
+        }
+        self.payload
+    }
+
     pub(crate) fn payloads(messages: Vec<Self>) -> Vec<T> {
-        messages
-            .into_iter()
-            .map(|message| message.payload)
-            .collect()
+        messages.into_iter().map(Self::into_payload).collect()
     }
 }
 
@@ -52,11 +58,6 @@ impl Envelope {
     #[inline]
     pub(crate) fn priority(&self) -> Priority {
         self.stamp.priority()
-    }
-
-    #[inline]
-    pub(crate) fn set_id(&mut self, id: MessageId) {
-        self.stamp = Stamp::new(id, self.priority());
     }
 
     #[inline]

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::wait::{Blocked, Caller, Deadline, Operation, Step, done};
 use super::waiters::{Need, Ticket};
 use super::{Core, Seat, Shared};
-use crate::message::{ConsumerId, Message, Token};
+use crate::message::{ConsumerId, Message, Stamp, Token};
 use crate::state::{Obstacle, Tracking, Verdict};
 use crate::time::Now;
 use crate::{ConfigError, ConsumerConfig, RecvError, SettleError};
@@ -34,6 +34,14 @@ pub(crate) struct Taken<T, M> {
     pub(crate) token: Token,
 }
 
+impl<T> Taken<T, Message<T>> {
+    /// Whether its ack is only a count.
+    #[inline(always)]
+    pub(crate) fn is_plain(&self) -> bool {
+        self.seat.lock_free && self.messages.envelope.terms.is_none()
+    }
+}
+
 impl<T: Send + 'static> Receiver<T> {
     pub(crate) fn attach(
         shared: &Arc<Shared<T>>,
@@ -52,28 +60,32 @@ impl<T: Send + 'static> Receiver<T> {
         })
     }
 
-    /// A shortcut past [`Receiving`] for a message that is there for the taking. First credits
-    /// `acks` that could have gone to [`Seat::count_acks`].
+    /// Acks a [plain](Taken::is_plain) delivery of this receiver, and takes the next message if
+    /// that is plain too.
     #[inline(always)]
-    pub(crate) fn take_ready(&mut self, acks: usize) -> Option<Taken<T, Message<T>>> {
+    pub(crate) fn ack_and_take_plain(&mut self) -> Option<(Stamp, T)> {
+        let consumer = self.seat.consumer;
+        self.shared.with(|core, _| {
+            core.state.credit_own_acks(consumer, 1);
+            core.take_plain(consumer)
+        })
+    }
+
+    /// A shortcut past [`Receiving`] for a message that is there for the taking.
+    #[inline(always)]
+    pub(crate) fn take_ready(&mut self) -> Option<Taken<T, Message<T>>> {
         if !self.direct || self.ticket.is_some() {
-            debug_assert_eq!(acks, 0);
             return None;
         }
         let consumer = self.seat.consumer;
-        let mut plain = None;
-        self.shared.with(|core, now| {
-            if acks > 0 {
-                core.state.credit_own_acks(consumer, acks);
-            }
-            if core
-                .state
-                .receive_plain(consumer, 1, |stamp, payload| plain = Some((stamp, payload)))
-                == 0
+        let plain = self.shared.with(|core, now| {
+            let plain = core.take_plain(consumer);
+            if plain.is_none()
                 && let Some(token) = core.receive(consumer, 1, &mut self.hand, now)
             {
                 self.token = token;
             }
+            plain
         });
         match plain {
             Some((stamp, payload)) => Some(self.hand_over(Message::plain(stamp, payload), 0)),
@@ -303,6 +315,14 @@ impl<T> Receiver<T> {
 }
 
 impl<T> Core<T> {
+    #[inline(always)]
+    fn take_plain(&mut self, consumer: ConsumerId) -> Option<(Stamp, T)> {
+        let mut taken = None;
+        self.state
+            .receive_plain(consumer, 1, |stamp, payload| taken = Some((stamp, payload)));
+        taken
+    }
+
     #[inline(never)]
     fn receive(
         &mut self,

@@ -32,7 +32,7 @@ pub(crate) struct Seat<T> {
     pub(super) consumer: ConsumerId,
     pub(super) tracking: Tracking,
     /// Whether a message without keys is acked through `acks`.
-    pub(crate) lock_free: bool,
+    pub(super) lock_free: bool,
     /// `AckMode::Auto`: a delivery has nothing left to settle.
     pub(super) pre_acked: bool,
     pub(crate) max_redeliveries: u32,
@@ -46,7 +46,7 @@ thread_local! {
 
 impl<T: Send + 'static> Seat<T> {
     /// A reference for a delivery.
-    #[inline]
+    #[inline(always)]
     pub(super) fn lend(self: &Arc<Self>) -> Arc<Self> {
         let spare = SPARE.try_with(Cell::take).ok().flatten();
         let spare = spare.and_then(|seat| seat.downcast().ok());
@@ -55,7 +55,7 @@ impl<T: Send + 'static> Seat<T> {
             .unwrap_or_else(|| self.clone())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn recycle(self: Arc<Self>) {
         _ = SPARE.try_with(|spare| spare.set(Some(self)));
     }

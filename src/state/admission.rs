@@ -5,7 +5,7 @@ use std::collections::hash_map::Entry;
 use super::line::Demand;
 use super::{Spot, State};
 use crate::key::KeyMap;
-use crate::message::{Envelope, Message};
+use crate::message::{Envelope, Message, Stamp};
 use crate::priority::LANES;
 use crate::time::Now;
 use crate::{DeadReason, MessageId, Overflow, Priority, SendError, SendOptions};
@@ -26,7 +26,7 @@ impl<T> State<T> {
         !self.closed & self.line.is_empty() & self.has_room(count)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn accept(
         &mut self,
         messages: impl IntoIterator<Item = Message<T>>,
@@ -35,9 +35,25 @@ impl<T> State<T> {
     ) -> MessageId {
         let first_id = self.take_ids(count);
         self.stats.sent += count as u64;
-        for (index, mut message) in messages.into_iter().enumerate() {
-            stamp(&mut message.envelope, first_id.plus(index), now);
-            self.enqueue(message, now);
+        let mut id = first_id;
+        for Message {
+            envelope: Envelope { stamp, terms },
+            payload,
+        } in messages
+        {
+            let stamp = Stamp::new(id, stamp.priority());
+            id = id.plus(1);
+            match terms {
+                None => self.enqueue_newest(stamp, payload),
+                Some(mut terms) => {
+                    terms.start_clock(now);
+                    let envelope = Envelope {
+                        stamp,
+                        terms: Some(terms),
+                    };
+                    self.enqueue(Message { envelope, payload }, now);
+                }
+            }
         }
         first_id
     }
@@ -75,7 +91,10 @@ impl<T> State<T> {
 
         let first_id = granted.unwrap_or_else(|| self.take_ids(messages.len()));
         for (index, Message { envelope, .. }) in messages.iter_mut().enumerate() {
-            stamp(envelope, first_id.plus(index), now);
+            envelope.stamp = Stamp::new(first_id.plus(index), envelope.priority());
+            if let Some(terms) = &mut envelope.terms {
+                terms.start_clock(now);
+            }
             self.hold_dedup_key(envelope)
                 .expect("the keys were screened");
         }
@@ -177,14 +196,6 @@ impl<T> State<T> {
             let message = self.withdraw(victim.id(), victim.lane()).expect("it waits");
             self.bury(message, DeadReason::Evicted, now);
         }
-    }
-}
-
-#[inline]
-fn stamp(envelope: &mut Envelope, id: MessageId, now: &Now) {
-    envelope.set_id(id);
-    if let Some(terms) = &mut envelope.terms {
-        terms.start_clock(now);
     }
 }
 

@@ -54,6 +54,18 @@ impl<T> Lanes<T> {
     #[inline]
     pub(super) fn insert(&mut self, lane: usize, message: Message<T>) {
         self.lanes[lane].insert(message);
+        self.count_in(lane);
+    }
+
+    /// Like [`insert`](Self::insert) for a message without terms that was sent after all others.
+    #[inline(always)]
+    pub(super) fn push_plain(&mut self, stamp: Stamp, payload: T) {
+        self.lanes[stamp.lane()].push_last(|| Message::plain(stamp, payload));
+        self.count_in(stamp.lane());
+    }
+
+    #[inline(always)]
+    fn count_in(&mut self, lane: usize) {
         self.busy |= 1 << lane;
         self.len += 1;
     }
@@ -90,7 +102,7 @@ impl<T> Lanes<T> {
         }
         let is_plain = |message: &Message<T>| message.envelope.terms.is_none();
         let count = self.lanes[lane].pop_while(max, is_plain, |message| {
-            sink(message.envelope.stamp, message.payload)
+            sink(message.envelope.stamp, message.into_payload())
         });
         self.count_out(lane, count);
         (count > 0).then_some((lane, count))

@@ -85,8 +85,15 @@ impl<E: Keyed, const SPARE: usize> Sorted<E, SPARE> {
         {
             return self.insert_early(entry);
         }
+        self.push_last(|| entry);
+    }
+
+    /// Inserts an entry whose key is known to be the highest. It is made once there is room, so
+    /// that it can be written in place.
+    #[inline(always)]
+    pub(crate) fn push_last(&mut self, entry: impl FnOnce() -> E) {
         self.make_room();
-        self.run.push_back(Slot::Filled(entry));
+        self.run.push_back(Slot::Filled(entry()));
     }
 
     #[cold]
@@ -100,9 +107,11 @@ impl<E: Keyed, const SPARE: usize> Sorted<E, SPARE> {
     }
 
     /// Grows by half, not by doubling, which bounds the memory that a message costs.
-    #[inline]
+    #[inline(always)]
     fn make_room(&mut self) {
-        if self.run.len() == self.run.capacity() {
+        // `while`, so that the compiler knows that the push after it cannot grow the buffer.
+        while self.run.len() == self.run.capacity() {
+            std::hint::cold_path();
             self.run.reserve_exact(self.run.len() / 2 + 2);
         }
     }

@@ -4,7 +4,7 @@
 
 use super::State;
 use super::sorted::{Sorted, merge};
-use crate::message::{Envelope, Message, Parked};
+use crate::message::{Envelope, Message, Parked, Stamp};
 use crate::priority::LANES;
 use crate::time::{Now, Time};
 use crate::{DeadReason, MessageId, Order, key};
@@ -37,18 +37,8 @@ impl<T> Parking<T> {
 
 impl<T> State<T> {
     /// The one way in: for a send, a return, a redrive and a restore.
-    #[inline(always)]
-    pub(super) fn enqueue(&mut self, message: Message<T>, now: &Now) {
-        if message.envelope.terms.is_some() {
-            return self.enqueue_on_terms(message, now);
-        }
-        let lane = message.envelope.stamp.lane();
-        self.stats.depth[lane] += 1;
-        self.lanes.insert(lane, message);
-    }
-
     #[inline(never)]
-    fn enqueue_on_terms(&mut self, message: Message<T>, now: &Now) {
+    pub(super) fn enqueue(&mut self, message: Message<T>, now: &Now) {
         let (stamp, terms) = (message.envelope.stamp, message.envelope.terms());
         if terms.is_expired(now) {
             return self.bury(message, DeadReason::Expired, now);
@@ -64,6 +54,13 @@ impl<T> State<T> {
             (None, true) => self.park(message, Parked::Delayed),
             (None, false) => self.lanes.insert(stamp.lane(), message),
         }
+    }
+
+    /// What [`enqueue`](Self::enqueue) comes to for a new message without terms.
+    #[inline(always)]
+    pub(super) fn enqueue_newest(&mut self, stamp: Stamp, payload: T) {
+        self.stats.depth[stamp.lane()] += 1;
+        self.lanes.push_plain(stamp, payload);
     }
 
     /// The one way out, for a message that has left its lane or its parking place. It then goes
