@@ -23,6 +23,14 @@ pub(super) enum Part {
 }
 
 impl Key {
+    pub(super) fn new(id: MessageId, part: Part) -> Self {
+        Self { id: id.0, part }
+    }
+
+    pub(super) fn all_of(id: MessageId) -> [Self; 2] {
+        [Part::Sent, Part::Latest].map(|part| Self::new(id, part))
+    }
+
     pub(super) fn to_bytes(self) -> [u8; 9] {
         let mut bytes = [self.part as u8; 9];
         bytes[..8].copy_from_slice(&self.id.to_be_bytes());
@@ -39,19 +47,10 @@ impl Key {
     }
 }
 
-/// Sets a record, or deletes it.
-pub(super) struct Write {
-    pub(super) key: Key,
-    pub(super) value: Option<Vec<u8>>,
-}
-
-impl Write {
-    pub(super) fn new(id: MessageId, part: Part, value: Option<Vec<u8>>) -> Self {
-        Self {
-            key: Key { id: id.0, part },
-            value,
-        }
-    }
+pub(super) enum Write {
+    Put(Key, Vec<u8>),
+    /// Deletes whichever records the message has.
+    Delete(MessageId),
 }
 
 /// All but the id and the payload, as a MessagePack array.

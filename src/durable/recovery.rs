@@ -3,8 +3,8 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::record::{self, Key, Part, Stage, Status};
-use super::store::{self, RecordStore, Records};
+use super::record::{self, Key, Part, Stage, Status, Write};
+use super::store::{RecordStore, Records};
 use super::{OpenErrorKind, Undecodable, payload};
 use crate::{DeadLetter, Leftover, Leftovers, MessageId, PriorityQueue, QueueBuilder};
 
@@ -106,10 +106,7 @@ impl<T: Serialize + DeserializeOwned + Send + 'static> Recovery<T> {
     ) -> std::io::Result<PriorityQueue<T>> {
         self.file_current();
         if !self.acked.is_empty() {
-            records.write(
-                self.acked.into_iter().flat_map(store::delete).collect(),
-                false,
-            )?;
+            records.write(self.acked.into_iter().map(Write::Delete), false)?;
         }
         self.dead.sort_by_key(|(number, _)| *number);
         let leftovers = Leftovers {

@@ -2,16 +2,16 @@
 
 use std::io;
 
-use super::record::{self, Part, Stage, Status, Write};
+use super::record::{self, Key, Part, Stage, Status, Write};
+use crate::Leftover;
 use crate::shared::journal::Store;
 use crate::state::Change;
-use crate::{Leftover, MessageId};
 
 /// Where records are kept: on disk, or in a test's double.
 pub(super) trait Records: Send + 'static {
     /// Applies all of the writes or none. They outlive the process; with `sync`, they and all
     /// earlier ones outlive a power cut.
-    fn write(&mut self, writes: Vec<Write>, sync: bool) -> io::Result<()>;
+    fn write(&mut self, writes: impl IntoIterator<Item = Write>, sync: bool) -> io::Result<()>;
 
     /// The highest id that was ever stored, or 0.
     fn last_id(&self) -> u64;
@@ -25,37 +25,30 @@ pub(super) struct RecordStore<R> {
 
 impl<R: Records> Store for RecordStore<R> {
     fn commit(&mut self, changes: Vec<Change>, sync: bool) -> io::Result<()> {
-        let mut writes = Vec::with_capacity(changes.len() + 1);
-        for change in changes {
-            match change {
-                Change::Sent(message) => {
-                    let id = message.id;
-                    let (status, payload) = Status::of(message, Stage::Waiting);
-                    writes.push(Write::new(id, Part::Sent, Some(status.encode(&payload))));
-                }
-                Change::Waiting(message) => writes.push(update(message, Stage::Waiting)),
-                Change::InFlight { message, acked } => {
-                    let stage = if acked { Stage::Acked } else { Stage::InFlight };
-                    writes.push(update(message, stage));
-                }
-                Change::Dead(letter) => {
-                    self.last_death += 1;
-                    let stage = Stage::Dead(self.last_death, letter.reason);
-                    writes.push(update(record::without_reason(letter), stage));
-                }
-                Change::Gone(id) => writes.extend(delete(id)),
+        let last_death = &mut self.last_death;
+        let writes = changes.into_iter().map(|change| match change {
+            Change::Sent(message) => put(Part::Sent, message, Stage::Waiting, Vec::as_slice),
+            Change::Waiting(message) => update(message, Stage::Waiting),
+            Change::InFlight { message, acked } => {
+                update(message, if acked { Stage::Acked } else { Stage::InFlight })
             }
-        }
+            Change::Dead(letter) => {
+                *last_death += 1;
+                let stage = Stage::Dead(*last_death, letter.reason);
+                update(record::without_reason(letter), stage)
+            }
+            Change::Gone(id) => Write::Delete(id),
+        });
         self.records.write(writes, sync)
     }
 }
 
 fn update(message: Leftover<()>, stage: Stage) -> Write {
-    let id = message.id;
-    let (status, ()) = Status::of(message, stage);
-    Write::new(id, Part::Latest, Some(status.encode(&[])))
+    put(Part::Latest, message, stage, |()| &[])
 }
 
-pub(super) fn delete(id: MessageId) -> [Write; 2] {
-    [Part::Sent, Part::Latest].map(|part| Write::new(id, part, None))
+fn put<P>(part: Part, message: Leftover<P>, stage: Stage, bytes: fn(&P) -> &[u8]) -> Write {
+    let key = Key::new(message.id, part);
+    let (status, payload) = Status::of(message, stage);
+    Write::Put(key, status.encode(bytes(&payload)))
 }

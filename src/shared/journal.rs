@@ -20,7 +20,7 @@ use crate::message::Message;
 use crate::state::Change;
 use crate::{SettleError, StorageError, sync};
 
-/// How long changes that nobody waits for may gather before they are committed.
+/// The writer thread's round. Changes that nobody waits for are committed within two.
 const LINGER: Duration = Duration::from_millis(2);
 
 /// Where a durable queue keeps its messages. Dropping it releases the folder.
@@ -192,14 +192,21 @@ impl<T> Shared<T> {
 
     /// One round of the writer thread. Says whether there was work, or `None` to end the thread.
     fn write(&self) -> Option<bool> {
-        let (busy, last) = {
-            let mut core = sync::lock(&self.core);
-            let position = core.state.log_position();
-            let storage = &mut core.storage;
-            storage.writer_busy = std::mem::replace(&mut storage.seen, position) < position;
-            (storage.writer_busy, storage.releasing || storage.released)
-        };
-        self.commit(self.journal().store.lock(), last);
+        let mut core = sync::lock(&self.core);
+        let position = core.state.log_position();
+        let awaited = core.waiters.has(List::STORED);
+        let storage = &mut core.storage;
+        let seen = std::mem::replace(&mut storage.seen, position);
+        storage.writer_busy = seen < position;
+        let (busy, last) = (storage.writer_busy, storage.releasing || storage.released);
+        // Fresh changes that nobody sleeps on get a round's grace. Most are committed by a thread
+        // that is about to need them, and taking the store from under it would make it sleep.
+        let due = storage.taken < if awaited { position } else { seen };
+        drop(core);
+
+        if due || last {
+            self.commit(self.journal().store.lock(), last);
+        }
         (!last).then_some(busy)
     }
 

@@ -28,8 +28,9 @@ impl Engine {
         // Compression is turned off by name, since another crate may enable fjall's `lz4` feature.
         let database = Database::builder(path)
             .journal_compression(CompressionType::None)
-            // A lone worker can block for ever on its own full task queue.
-            .worker_threads(2)
+            // A lone worker can block for ever on its own full task queue, and the first of two
+            // spins for as long as the second compacts.
+            .worker_threads(3)
             // Records are read once, in order, so neither a cache nor filters help.
             .cache_size(1 << 20)
             .open()?;
@@ -107,6 +108,10 @@ pub(super) struct Batch<'a> {
 }
 
 impl Batch<'_> {
+    pub(super) fn is_empty(&self) -> bool {
+        self.writes.is_empty()
+    }
+
     pub(super) fn insert(&mut self, key: &[u8], value: &[u8]) {
         self.writes.insert(self.records, key, value);
     }

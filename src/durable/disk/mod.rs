@@ -55,7 +55,7 @@ impl Disk {
         };
         if last_confirmed.is_none() {
             // From here on, what the store holds now is the truth.
-            disk.write(Vec::new(), true)?;
+            disk.write([], true)?;
             disk.confirmed.sync()?;
         }
         Ok(disk)
@@ -67,22 +67,25 @@ impl Records for Disk {
         self.head.last_id
     }
 
-    fn write(&mut self, writes: Vec<Write>, sync: bool) -> io::Result<()> {
+    fn write(&mut self, writes: impl IntoIterator<Item = Write>, sync: bool) -> io::Result<()> {
         let mut batch = self.engine.batch();
-        let mut is_change = false;
-        for Write { key, value } in writes {
-            match value {
-                Some(value) => {
+        for write in writes {
+            match write {
+                Write::Put(key, value) => {
                     self.head.last_id = self.head.last_id.max(key.id);
                     self.ledger.insert(key, &value);
                     batch.insert(&key.to_bytes(), &value);
                 }
-                None if self.ledger.remove(key) => batch.remove(&key.to_bytes()),
-                None => continue,
+                Write::Delete(id) => {
+                    for key in Key::all_of(id) {
+                        if self.ledger.remove(key) {
+                            batch.remove(&key.to_bytes());
+                        }
+                    }
+                }
             }
-            is_change = true;
         }
-        self.head.commit += u64::from(is_change);
+        self.head.commit += u64::from(!batch.is_empty());
         self.head.digest = self.ledger.digest();
         batch.insert(Head::KEY, &self.head.to_bytes());
         batch.commit(sync)?;

@@ -103,7 +103,7 @@ impl Double {
 }
 
 impl Records for Double {
-    fn write(&mut self, writes: Vec<Write>, sync: bool) -> io::Result<()> {
+    fn write(&mut self, writes: impl IntoIterator<Item = Write>, sync: bool) -> io::Result<()> {
         self.change(|medium| medium.stuck = medium.stalled);
         self.wait_until(|medium| !medium.stalled);
         self.change(|medium| {
@@ -129,11 +129,13 @@ impl Records for Double {
 }
 
 impl Image {
-    fn apply(&mut self, Write { key, value }: Write) {
-        self.last_id = self.last_id.max(key.id);
-        match value {
-            Some(value) => self.records.insert(key, value),
-            None => self.records.remove(&key),
-        };
+    fn apply(&mut self, write: Write) {
+        match write {
+            Write::Put(key, value) => {
+                self.last_id = self.last_id.max(key.id);
+                self.records.insert(key, value);
+            }
+            Write::Delete(id) => self.records.retain(|key, _| key.id != id.0),
+        }
     }
 }
