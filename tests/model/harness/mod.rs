@@ -85,7 +85,7 @@ impl Harness {
         (self.world, self.model.into_estate(life.downtime))
     }
 
-    /// Drops every call, delivery and consumer. Each may make work for those that remain.
+    /// Drops every waiting send, delivery and consumer, each as a step of its own.
     fn let_go(&mut self) {
         while !self.model.has_left_its_folder() {
             self.step(&if !self.senders.is_empty() {
