@@ -6,7 +6,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, Hash, Hasher, RandomState};
 use std::sync::{Arc, LazyLock};
 
 /// A key that was hashed once, by its sender, so that no lookup under the lock hashes text.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, Eq)]
 pub(crate) struct Key {
     hash: u64,
     text: Arc<str>,
@@ -24,6 +24,13 @@ impl Key {
 
     pub(crate) fn as_str(&self) -> &str {
         &self.text
+    }
+}
+
+impl PartialEq for Key {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.text, &other.text) || self.hash == other.hash && self.text == other.text
     }
 }
 

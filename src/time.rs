@@ -7,7 +7,7 @@ use crate::ManualClock;
 
 /// Nanoseconds on a queue's clock. Sums saturate at [`NEVER`](Self::NEVER), 584 years away.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Time(u64);
+pub(crate) struct Time(pub(crate) u64);
 
 impl Time {
     pub(crate) const ZERO: Self = Self(0);

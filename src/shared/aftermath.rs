@@ -26,7 +26,8 @@ impl<T> Shared<T> {
                     core.waiters
                         .wake_where(List::PLACE, spot.arrival..=spot.arrival, |_| true);
                 }
-                Effect::Alarm | Effect::Journal => {}
+                Effect::Alarm => core.timer.stirred = true,
+                Effect::Journal => {}
                 Effect::Discard(_) | Effect::CallBack(_) | Effect::Trace(_) => outside.push(effect),
             }
         }

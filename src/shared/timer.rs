@@ -13,11 +13,16 @@ use crate::time::{Clock, Time};
 /// exact even if the thread is a little late, and a far-off one costs other messages nothing.
 const NEAR: Duration = Duration::from_millis(20);
 
+/// While new deadlines keep coming, the thread looks this often instead of being rung for each.
+const NAP: Duration = Duration::from_micros(200);
+
 /// What the timer thread has been told of.
 pub(super) struct Setting {
     near: bool,
     /// A manual clock does the thread's work, except for deadlines in real time.
     manual: bool,
+    /// Whether the state has set an earlier alarm since the thread last looked.
+    pub(super) stirred: bool,
     alarm: Time,
     deadline: Option<Instant>,
 }
@@ -28,6 +33,7 @@ impl Setting {
         Self {
             near: manual,
             manual,
+            stirred: false,
             alarm: Time::NEVER,
             deadline: None,
         }
@@ -36,6 +42,20 @@ impl Setting {
     #[inline]
     pub(super) fn is_near(&self) -> bool {
         self.near
+    }
+
+    /// How long the thread may sleep; `None` for until it is rung.
+    fn plan_sleep(&mut self, alarm: Time, now: Time) -> Option<Duration> {
+        let left = now.until(alarm);
+        let nap = std::mem::take(&mut self.stirred) || left < NAP;
+        self.alarm = if nap { Time::ZERO } else { alarm };
+        self.near = nap || left <= NEAR;
+        match alarm {
+            _ if nap => Some(NAP),
+            Time::NEVER => None,
+            _ if self.near => Some(left),
+            _ => Some(left - NEAR),
+        }
     }
 }
 
@@ -116,13 +136,8 @@ impl<T: Send> Timed for Shared<T> {
                 return core.timer.deadline;
             }
             core.state.catch_up(now);
-            core.timer.alarm = core.state.alarm();
-            let left = now.get().until(core.timer.alarm);
-            core.timer.near = left <= NEAR;
-            let sleep = if core.timer.near { left } else { left - NEAR };
-            let alarm = instant
-                .checked_add(sleep)
-                .filter(|_| core.timer.alarm != Time::NEVER);
+            let sleep = core.timer.plan_sleep(core.state.alarm(), now.get());
+            let alarm = sleep.and_then(|sleep| instant.checked_add(sleep));
             alarm.into_iter().chain(core.timer.deadline).min()
         })
     }

@@ -2,7 +2,8 @@
 
 use std::ops::{Index, IndexMut};
 
-use super::sorted::{Keyed, Sorted};
+use super::keyed::Keyed;
+use super::sorted::Sorted;
 use crate::ConsumerConfig;
 use crate::message::{ConsumerId, Envelope, Stamp, Token};
 use crate::time::Time;

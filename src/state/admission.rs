@@ -177,23 +177,24 @@ impl<T> State<T> {
             && self.line.shortfall(&demand, self.waiting()) <= victims.sum()
     }
 
-    /// Chooses all victims first, because an eviction can pull a group's next message into a
-    /// higher lane. There can be too few if others took their places during a durable send's sync.
     fn evict_for(&mut self, demand: Demand, now: &Now) {
         let count = self.line.shortfall(&demand, self.waiting());
-        let mut victims = Vec::new();
-        for lane in self.evictable_lanes(demand.rank) {
-            let wanted = match self.config.overflow {
-                Overflow::EvictLowest => count - victims.len(),
-                _ => count,
-            };
-            victims.extend(self.waiting_at(lane).take(wanted).map(|m| m.envelope.stamp));
-        }
         if self.config.overflow == Overflow::EvictOldest {
-            victims.sort_unstable();
+            return (0..count).for_each(|_| self.evict(self.oldest(), now));
         }
-        for victim in victims.into_iter().take(count) {
-            let message = self.withdraw(victim.id(), victim.lane()).expect("it waits");
+        // All are chosen first, because an eviction can pull a group's next message into a higher
+        // lane. There can be too few if others took their places during a durable send's sync.
+        let lowest = self
+            .evictable_lanes(demand.rank)
+            .flat_map(|lane| self.waiting_at(lane));
+        let victims: Vec<_> = lowest.take(count).map(|m| m.envelope.stamp).collect();
+        victims
+            .into_iter()
+            .for_each(|victim| self.evict(Some(victim), now));
+    }
+
+    fn evict(&mut self, victim: Option<Stamp>, now: &Now) {
+        if let Some(message) = victim.and_then(|stamp| self.withdraw(stamp.id(), stamp.lane())) {
             self.bury(message, DeadReason::Evicted, now);
         }
     }

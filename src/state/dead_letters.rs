@@ -2,7 +2,8 @@
 
 use std::iter;
 
-use super::sorted::{Keyed, Sorted};
+use super::keyed::Keyed;
+use super::sorted::Sorted;
 use super::{Change, Effect, Event, State};
 use crate::message::{Envelope, Message, Stamp, Terms};
 use crate::time::{Now, Time};

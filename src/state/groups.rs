@@ -10,10 +10,63 @@ use crate::priority::LANES;
 /// Exists while a message with its key is waiting or in flight.
 #[derive(Default)]
 pub(super) struct Group {
-    /// Those that wait, wherever they are.
-    members: Sorted<Stamp, 1024>,
-    by_priority: [u32; LANES],
+    members: Members,
     front: Front,
+}
+
+/// A group's messages that wait, wherever they are. Many groups only ever have one.
+#[derive(Default)]
+enum Members {
+    #[default]
+    None,
+    One(Stamp),
+    Many(Box<Crowd>),
+}
+
+#[derive(Default)]
+struct Crowd {
+    stamps: Sorted<Stamp, 1024>,
+    by_priority: [u32; LANES],
+}
+
+impl Members {
+    fn insert(&mut self, stamp: Stamp) {
+        match self {
+            Self::None => *self = Self::One(stamp),
+            Self::One(other) => {
+                let other = *other;
+                *self = Self::Many(Box::default());
+                self.insert(other);
+                self.insert(stamp);
+            }
+            Self::Many(crowd) => {
+                crowd.stamps.insert(stamp);
+                crowd.by_priority[stamp.lane()] += 1;
+            }
+        }
+    }
+
+    fn remove(&mut self, stamp: Stamp) {
+        match self {
+            Self::None | Self::One(_) => *self = Self::None,
+            Self::Many(crowd) => {
+                crowd.stamps.remove(stamp.id());
+                crowd.by_priority[stamp.lane()] -= 1;
+            }
+        }
+    }
+
+    /// The one sent first, and the highest lane of any.
+    fn first(&self) -> Option<(Stamp, usize)> {
+        match self {
+            Self::None => None,
+            Self::One(stamp) => Some((*stamp, stamp.lane())),
+            Self::Many(crowd) => {
+                let highest = crowd.by_priority.iter().rposition(|count| *count > 0)?;
+                Some((*crowd.stamps.first()?, highest))
+            }
+        }
+    }
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -38,11 +91,28 @@ impl<T> State<T> {
             .envelope
             .terms()
             .group
-            .clone()
+            .as_ref()
             .expect("a member has a key");
-        let group = self.groups.entry(key.clone()).or_default();
+        let Some(group) = self.groups.get_mut(key) else {
+            let key = key.clone();
+            let front = if delayed {
+                self.park(message, Parked::Delayed);
+                Front::Vacant
+            } else {
+                self.lanes.insert(stamp.lane(), message);
+                Front::Ready(stamp.id(), stamp.lane() as u8)
+            };
+            let members = Members::One(stamp);
+            self.groups.insert(key, Group { members, front });
+            return;
+        };
         group.members.insert(stamp);
-        group.by_priority[stamp.lane()] += 1;
+        let changes_nothing = match group.front {
+            Front::Ready(id, lane) => (group.members.first())
+                .is_some_and(|(first, highest)| (first.id(), highest) == (id, lane.into())),
+            front => front == Front::InFlight,
+        };
+        let key = (!changes_nothing).then(|| key.clone());
         self.park(
             message,
             if delayed {
@@ -51,13 +121,14 @@ impl<T> State<T> {
                 Parked::BehindGroup
             },
         );
-        self.regroup(&key);
+        if let Some(key) = key {
+            self.regroup(&key);
+        }
     }
 
     pub(super) fn leave_group(&mut self, key: &Key, stamp: Stamp) {
         let group = self.group(key);
-        group.members.remove(stamp.id());
-        group.by_priority[stamp.lane()] -= 1;
+        group.members.remove(stamp);
         if matches!(group.front, Front::Ready(id, _) if id == stamp.id()) {
             group.front = Front::Vacant;
         }
@@ -92,7 +163,7 @@ impl<T> State<T> {
         let Some(group) = self.groups.get_mut(key) else {
             return;
         };
-        let first = group.members.first().copied();
+        let first = group.members.first();
         let standing = match &mut group.front {
             Front::InFlight => return,
             Front::Dropped { by, stalls } => {
@@ -104,11 +175,9 @@ impl<T> State<T> {
             Front::Ready(id, lane) => Some((*id, usize::from(*lane))),
             Front::Vacant => None,
         };
-        let Some(first) = first else {
+        let Some((first, lane)) = first else {
             return key::forget(&mut self.groups, key);
         };
-        let highest = group.by_priority.iter().rposition(|count| *count > 0);
-        let lane = highest.expect("a member has a priority");
 
         if let Some((id, old_lane)) = standing {
             if (id, old_lane) == (first.id(), lane) {
@@ -120,11 +189,9 @@ impl<T> State<T> {
             };
             self.park(message, Parked::BehindGroup);
         }
-        let parked = self.parking.row(first.lane()).get(first.id());
-        let front = if parked
-            .is_some_and(|m| m.envelope.terms().parked == Some(Parked::BehindGroup))
-            && let Some(message) = self.unpark(first.lane(), first.id())
-        {
+        let is_held =
+            |message: &Message<T>| message.envelope.terms().parked == Some(Parked::BehindGroup);
+        let front = if let Some(message) = self.unpark_if(first.lane(), first.id(), is_held) {
             self.lanes.insert(lane, message);
             Front::Ready(first.id(), lane as u8)
         } else {

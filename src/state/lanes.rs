@@ -18,6 +18,9 @@ pub(super) struct Lanes<T> {
     lanes: [Lane<T>; LANES],
     /// Under [`Order::Weighted`], how much each lane is owed.
     credit: [i64; LANES],
+    /// Under [`Order::Fifo`], each lane's first id, if its bit is set in `fronts_known`.
+    fronts: [MessageId; LANES],
+    fronts_known: u16,
 }
 
 impl<T> Lanes<T> {
@@ -28,6 +31,8 @@ impl<T> Lanes<T> {
             order,
             lanes: Default::default(),
             credit: [0; LANES],
+            fronts: [MessageId::FIRST; LANES],
+            fronts_known: 0,
         }
     }
 
@@ -54,6 +59,7 @@ impl<T> Lanes<T> {
     #[inline]
     pub(super) fn insert(&mut self, lane: usize, message: Message<T>) {
         self.lanes[lane].insert(message);
+        self.fronts_known &= !(1 << lane);
         self.count_in(lane);
     }
 
@@ -77,9 +83,11 @@ impl<T> Lanes<T> {
         let highest = open.checked_ilog2()? as usize;
         let lane = match self.order {
             Order::Priority => highest,
-            _ => self.choose(open)?,
+            Order::Fifo => self.oldest_lane(open)?,
+            Order::Weighted(weights) => self.richest_lane(open, &weights)?,
         };
         let message = self.lanes[lane].pop_first()?;
+        self.fronts_known &= !(1 << lane);
         self.count_out(lane, 1);
         Some(message)
     }
@@ -110,6 +118,7 @@ impl<T> Lanes<T> {
 
     pub(super) fn remove(&mut self, lane: usize, id: MessageId) -> Option<Message<T>> {
         let message = self.lanes[lane].remove(id)?;
+        self.fronts_known &= !(1 << lane);
         self.count_out(lane, 1);
         Some(message)
     }
@@ -120,12 +129,20 @@ impl<T> Lanes<T> {
         self.busy &= !(u16::from(self.lanes[lane].is_empty()) << lane);
     }
 
-    fn choose(&mut self, open: u16) -> Option<usize> {
-        let Order::Weighted(weights) = &self.order else {
-            return bits(open)
-                .min_by_key(|&lane| self.lanes[lane].first().map(|m| m.envelope.id()));
-        };
-        // Smooth weighted round robin: every lane earns its weight, and the richest pays for all.
+    fn oldest_lane(&mut self, open: u16) -> Option<usize> {
+        for lane in bits(open & !self.fronts_known) {
+            self.fronts[lane] = self.lanes[lane].first()?.envelope.id();
+        }
+        self.fronts_known |= open;
+        // Each id is packed with its lane, so that the choice takes no branch.
+        let oldest = bits(open)
+            .map(|lane| Stamp::new(self.fronts[lane], Priority::of_lane(lane)))
+            .min();
+        oldest.map(Stamp::lane)
+    }
+
+    /// Smooth weighted round robin: every lane earns its weight, and the richest pays for all.
+    fn richest_lane(&mut self, open: u16, weights: &[u32; LANES]) -> Option<usize> {
         let mut round = 0;
         for lane in bits(open) {
             self.credit[lane] += i64::from(weights[lane]);

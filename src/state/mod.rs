@@ -21,6 +21,7 @@ mod effects;
 mod flight;
 mod gate;
 mod groups;
+mod keyed;
 mod lanes;
 mod line;
 mod operate;
@@ -51,7 +52,7 @@ pub(crate) struct State<T> {
     dedup_keys: KeyMap<MessageId>,
     lanes: lanes::Lanes<T>,
     parking: waiting::Parking<T>,
-    groups: KeyMap<Box<groups::Group>>,
+    groups: KeyMap<groups::Group>,
     schedule: schedule::Schedule,
 
     gate: gate::Gate,

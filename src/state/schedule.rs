@@ -16,6 +16,8 @@ pub(super) struct Schedule {
     alarm: Time,
     /// By priority, because a lane's messages leave in the order of its timers.
     expiries: [Timers<Stamp>; LANES],
+    /// Like `alarm`, for the `expiries` alone. It spares other timers a look at all ten.
+    first_expiry: Time,
     ack_timeouts: Timers<(Token, ConsumerId)>,
     delays: Timers<Stamp>,
 }
@@ -25,6 +27,7 @@ impl Default for Schedule {
         Self {
             alarm: Time::NEVER,
             expiries: Default::default(),
+            first_expiry: Time::NEVER,
             ack_timeouts: Timers::default(),
             delays: Timers::default(),
         }
@@ -48,11 +51,9 @@ impl Schedule {
     }
 
     fn earliest(&self) -> Time {
-        let messages = self.expiries.iter().chain([&self.delays]);
-        let times = messages
-            .map(first_time)
-            .chain([first_time(&self.ack_timeouts)]);
-        times.fold(Time::NEVER, Time::min)
+        (self.first_expiry)
+            .min(first_time(&self.ack_timeouts))
+            .min(first_time(&self.delays))
     }
 }
 
@@ -78,6 +79,7 @@ impl<T> State<T> {
     pub(super) fn schedule_expiry(&mut self, at: Time, stamp: Stamp) {
         if self.set_alarm(at) {
             self.schedule.expiries[stamp.lane()].insert((at, stamp));
+            self.schedule.first_expiry = self.schedule.first_expiry.min(at);
         }
     }
 
@@ -103,17 +105,26 @@ impl<T> State<T> {
         }
     }
 
-    fn fall_due(&mut self, now: &Now) {
-        let time = now.get();
+    fn expire(&mut self, now: &Now) {
+        self.schedule.first_expiry = Time::NEVER;
         for lane in 0..LANES {
-            while let Some((_, stamp)) =
-                self.schedule.expiries[lane].pop_first_if(|(at, _)| *at <= time)
-            {
+            while let Some(&(at, stamp)) = self.schedule.expiries[lane].first() {
+                if at > now.get() {
+                    self.schedule.first_expiry = self.schedule.first_expiry.min(at);
+                    break;
+                }
                 let message = self
                     .withdraw(stamp.id(), lane)
                     .expect("a timer has its message");
                 self.bury(message, DeadReason::Expired, now);
             }
+        }
+    }
+
+    fn fall_due(&mut self, now: &Now) {
+        let time = now.get();
+        if self.schedule.first_expiry <= time {
+            self.expire(now);
         }
         while let Some((_, (token, consumer))) = self
             .schedule

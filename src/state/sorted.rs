@@ -1,16 +1,11 @@
 //! The one ordered collection behind lanes, timers, groups, buffers and receipts.
 
+use std::cmp::Ordering;
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, VecDeque};
 use std::iter;
 
-use crate::MessageId;
-use crate::message::{Message, Stamp};
-
-pub(crate) trait Keyed {
-    type Key: Ord + Copy;
-
-    fn key(&self) -> Self::Key;
-}
+use super::keyed::{Keyed, Scalar};
 
 /// Entries with distinct keys, in key order.
 ///
@@ -26,7 +21,7 @@ pub(crate) struct Sorted<E: Keyed, const SPARE: usize = { 16 * 1024 }> {
 
 enum Slot<E: Keyed> {
     Filled(E),
-    /// Where an entry was removed. It keeps the key, so that binary search still works.
+    /// Where an entry was removed. It keeps the key, so that a search still works.
     Gap(E::Key),
 }
 
@@ -135,9 +130,12 @@ impl<E: Keyed, const SPARE: usize> Sorted<E, SPARE> {
             let first = self.strays.first_entry()?;
             return test(first.get()).then(|| first.remove());
         }
-        let first = self
-            .run
-            .pop_front_if(|slot| slot.entry().is_some_and(test))?;
+        test(self.run.front()?.entry()?).then(|| self.pop_run())?
+    }
+
+    #[inline]
+    fn pop_run(&mut self) -> Option<E> {
+        let first = self.run.pop_front()?;
         self.tidy();
         first.into_entry()
     }
@@ -190,9 +188,25 @@ impl<E: Keyed, const SPARE: usize> Sorted<E, SPARE> {
     }
 
     pub(crate) fn remove(&mut self, key: E::Key) -> Option<E> {
+        self.remove_if(key, |_| true)
+    }
+
+    pub(crate) fn remove_if(&mut self, key: E::Key, test: impl FnOnce(&E) -> bool) -> Option<E> {
+        if let Some(first) = self
+            .run
+            .front()
+            .and_then(Slot::entry)
+            .filter(|first| first.key() == key)
+        {
+            return test(first).then(|| self.pop_run())?;
+        }
         let Some(index) = self.position(key) else {
-            return self.strays.remove(&key);
+            let Entry::Occupied(stray) = self.strays.entry(key) else {
+                return None;
+            };
+            return test(stray.get()).then(|| stray.remove());
         };
+        self.run[index].entry().filter(|entry| test(entry))?;
         let slot = std::mem::replace(&mut self.run[index], Slot::Gap(key));
         self.gaps += 1;
         self.tidy();
@@ -206,9 +220,35 @@ impl<E: Keyed, const SPARE: usize> Sorted<E, SPARE> {
         } else if key >= self.run.back()?.key() {
             self.run.len() - 1
         } else {
-            self.run.partition_point(|slot| slot.key() < key)
+            self.search(key)
         };
         (self.run[index].entry()?.key() == key).then_some(index)
+    }
+
+    /// The first slot not below `key`, which lies between the run's ends. Keys are spread about
+    /// evenly, so a few guesses do what takes twenty cache misses by halving alone.
+    fn search(&self, key: E::Key) -> usize {
+        const GUESSES: u32 = 8;
+        let at = |index: usize| self.run[index].key();
+        let (mut low, mut high) = (0, self.run.len() - 1);
+        let mut steps = 0;
+        while high - low > 1 {
+            let (from, to) = (at(low).magnitude(), at(high).magnitude());
+            let offset = if steps < GUESSES && from < to {
+                ((key.magnitude() - from) as f64 / (to - from) as f64 * (high - low) as f64)
+                    as usize
+            } else {
+                (high - low) / 2
+            };
+            let probe = (low + offset).clamp(low + 1, high - 1);
+            match at(probe).cmp(&key) {
+                Ordering::Less => low = probe,
+                Ordering::Equal => return probe,
+                Ordering::Greater => high = probe,
+            }
+            steps += 1;
+        }
+        high
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &E> {
@@ -260,33 +300,6 @@ pub(crate) fn merge<'a, E: Keyed + 'a>(
     })
 }
 
-impl<T> Keyed for Message<T> {
-    type Key = MessageId;
-
-    #[inline]
-    fn key(&self) -> MessageId {
-        self.envelope.id()
-    }
-}
-
-impl Keyed for Stamp {
-    type Key = MessageId;
-
-    #[inline]
-    fn key(&self) -> MessageId {
-        self.id()
-    }
-}
-
-impl<A: Ord + Copy, B: Ord + Copy> Keyed for (A, B) {
-    type Key = Self;
-
-    #[inline]
-    fn key(&self) -> Self {
-        *self
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use std::collections::BTreeSet;
@@ -297,10 +310,10 @@ mod tests {
     fn behaves_like_a_sorted_set() {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..200 {
-            let mut sorted = Sorted::<(u32, ()), 64>::default();
+            let mut sorted = Sorted::<(u64, ()), 64>::default();
             let mut model = BTreeSet::new();
             for step in 0..300 {
-                let any = (random.u32(..=step), ());
+                let any = (random.u64(..=step), ());
                 match random.u8(..8) {
                     0..3 if model.insert((step, ())) => sorted.insert((step, ())),
                     3 if model.insert(any) => sorted.insert(any),
@@ -322,7 +335,7 @@ mod tests {
 
     #[test]
     fn memory_follows_the_entries_that_remain() {
-        let mut sorted = Sorted::<(u32, ()), 64>::default();
+        let mut sorted = Sorted::<(u64, ()), 64>::default();
         (0..10_000).for_each(|key| sorted.insert((key, ())));
         assert!(sorted.run.capacity() <= 15_002);
         (1..9_999).for_each(|key| assert!(sorted.remove((key, ())).is_some()));

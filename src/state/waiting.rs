@@ -122,7 +122,16 @@ impl<T> State<T> {
     }
 
     pub(super) fn unpark(&mut self, lane: usize, id: MessageId) -> Option<Message<T>> {
-        let mut message = self.parking.rows[lane].remove(id)?;
+        self.unpark_if(lane, id, |_| true)
+    }
+
+    pub(super) fn unpark_if(
+        &mut self,
+        lane: usize,
+        id: MessageId,
+        test: impl FnOnce(&Message<T>) -> bool,
+    ) -> Option<Message<T>> {
+        let mut message = self.parking.rows[lane].remove_if(id, test)?;
         self.parking.len -= 1;
         let stamp = message.envelope.stamp;
         let terms = message.envelope.terms_mut();
@@ -147,6 +156,16 @@ impl<T> State<T> {
     /// The messages that are ready in `lane` or parked at its priority, oldest first.
     pub(super) fn waiting_at(&self, lane: usize) -> impl Iterator<Item = &Message<T>> {
         merge(self.lanes.lane(lane).iter(), self.parking.row(lane).iter())
+    }
+
+    pub(super) fn oldest(&self) -> Option<Stamp> {
+        let firsts = (0..LANES).flat_map(|lane| {
+            [
+                self.lanes.lane(lane).first(),
+                self.parking.row(lane).first(),
+            ]
+        });
+        firsts.flatten().map(|message| message.envelope.stamp).min()
     }
 
     pub(super) fn count_at(&self, lane: usize) -> usize {
