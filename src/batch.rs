@@ -37,22 +37,22 @@ impl<T> Batch<T> {
 
     /// How many messages it holds.
     pub fn len(&self) -> usize {
-        self.taken.messages.len()
+        self.taken.contents.len()
     }
 
     /// Whether it holds none, which happens only if none were asked for.
     pub fn is_empty(&self) -> bool {
-        self.taken.messages.is_empty()
+        self.taken.contents.is_empty()
     }
 
     /// The payloads, in receive order.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &T> + DoubleEndedIterator + Clone {
-        self.taken.messages.iter().map(|message| &message.payload)
+        self.taken.contents.iter().map(|message| &message.payload)
     }
 
     /// Acks every message, and returns the payloads.
     pub fn ack(mut self) -> Result<Vec<T>, SettleError> {
-        let messages = mem::take(&mut self.taken.messages);
+        let messages = mem::take(&mut self.taken.contents);
         self.taken.seat.ack(self.taken.token, &messages)?;
         Ok(Message::payloads(messages))
     }
@@ -72,7 +72,7 @@ impl<T> Batch<T> {
             return Ok(());
         }
         let Taken {
-            messages,
+            contents: messages,
             seat,
             token,
         } = &mut self.taken;
@@ -86,14 +86,14 @@ impl<T> IntoIterator for Batch<T> {
 
     fn into_iter(mut self) -> Self::IntoIter {
         let Taken {
-            messages,
+            contents: messages,
             seat,
             token,
         } = &mut self.taken;
-        let deliveries = messages.drain(..).zip(*token..).map(|(messages, token)| {
+        let deliveries = messages.drain(..).zip(*token..).map(|(message, token)| {
             let seat = seat.clone();
             Delivery::new(Taken {
-                messages,
+                contents: message,
                 seat,
                 token,
             })
@@ -105,7 +105,7 @@ impl<T> IntoIterator for Batch<T> {
 impl<T> Drop for Batch<T> {
     fn drop(&mut self) {
         let Taken {
-            messages,
+            contents: messages,
             seat,
             token,
         } = &mut self.taken;

@@ -173,6 +173,12 @@ impl<T: Send + 'static> QueueBuilder<T> {
     }
 
     fn check(&mut self) -> Result<(), ConfigError> {
+        if self.parts.copy.is_none() {
+            // A timeout that never passes needs no clone.
+            self.config
+                .ack_timeout
+                .take_if(|timeout| *timeout == Duration::MAX);
+        }
         self.config
             .check(
                 self.parts.on_dead_letter.is_some(),

@@ -64,7 +64,8 @@ impl<T: Send + 'static> Consumer<T> {
     /// # Cancel safety
     ///
     /// If the future is dropped, no message is lost or counted, and a wake-up that it was given
-    /// goes to another consumer.
+    /// goes to another consumer. A future that is kept but no longer polled holds on to that
+    /// wake-up, so drop it, or use the consumer as a `Stream`.
     #[inline]
     pub async fn recv_async(&mut self) -> Result<Delivery<T>, RecvError> {
         if let Some(taken) = self.receiver.take_ready() {

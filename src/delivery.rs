@@ -62,22 +62,22 @@ impl<T> Delivery<T> {
     /// What was sent.
     #[inline]
     pub fn payload(&self) -> &T {
-        &self.taken().messages.payload
+        &self.taken().contents.payload
     }
 
     /// The id that its send returned.
     pub fn id(&self) -> MessageId {
-        self.taken().messages.envelope.id()
+        self.taken().contents.envelope.id()
     }
 
     /// The message's own priority, even if its group pulled it forward.
     pub fn priority(&self) -> Priority {
-        self.taken().messages.envelope.priority()
+        self.taken().contents.envelope.priority()
     }
 
     /// How many earlier deliveries of this message have failed: 0 the first time.
     pub fn redelivery_count(&self) -> u32 {
-        self.taken().messages.envelope.terms().failures
+        self.taken().contents.envelope.terms().failures
     }
 
     /// Whether an earlier delivery of this message has failed.
@@ -96,7 +96,7 @@ impl<T: Send + 'static> Delivery<T> {
     #[inline(always)]
     pub fn ack(mut self) -> Result<T, SettleError> {
         let Some(Taken {
-            messages: message,
+            contents: message,
             seat,
             ..
         }) = self.taken.take_if(|taken| taken.is_plain())
@@ -105,7 +105,7 @@ impl<T: Send + 'static> Delivery<T> {
         };
         // It is empty now, and this spares the hot path a call to find that out.
         mem::forget(self);
-        seat.count_acks(1);
+        seat.add_acks(1);
         seat.recycle();
         Ok(message.into_payload())
     }
@@ -122,8 +122,8 @@ impl<T: Send + 'static> Delivery<T> {
             contain(|| drop(self.take()));
             return false;
         };
-        taken.messages.envelope.stamp = stamp;
-        let done = mem::replace(&mut taken.messages.payload, payload);
+        taken.contents.envelope.stamp = stamp;
+        let done = mem::replace(&mut taken.contents.payload, payload);
         contain(|| drop(done));
         true
     }
@@ -131,7 +131,7 @@ impl<T: Send + 'static> Delivery<T> {
     #[inline(never)]
     fn ack_on_terms(&mut self) -> Result<T, SettleError> {
         let Taken {
-            messages: message,
+            contents: message,
             seat,
             token,
         } = self.take();
@@ -175,7 +175,7 @@ impl<T: Send + 'static> Delivery<T> {
 
     fn give_back(mut self, verdict: Verdict) -> Result<(), SettleError> {
         let Taken {
-            messages: message,
+            contents: message,
             seat,
             token,
         } = self.take();
@@ -189,7 +189,7 @@ impl<T> Drop for Delivery<T> {
     #[inline]
     fn drop(&mut self) {
         if let Some(Taken {
-            messages: message,
+            contents: message,
             seat,
             token,
         }) = self.taken.take()

@@ -1,4 +1,5 @@
 use std::str::FromStr;
+use std::time::Duration;
 
 use crate::{ConfigError, Priority, QueueConfig};
 
@@ -61,7 +62,10 @@ impl ConsumerConfig {
     pub(crate) fn check(&self, queue: &QueueConfig) -> Result<(), ConfigError> {
         ConfigError::unless_positive("prefetch", Some(self.prefetch))?;
         // Both would punish a consumer for doing what the mode is for: acking late.
-        let allowed = match (self.ack_mode, queue.ack_timeout, queue.max_in_flight) {
+        let ack_timeout = queue
+            .ack_timeout
+            .filter(|timeout| *timeout != Duration::MAX);
+        let allowed = match (self.ack_mode, ack_timeout, queue.max_in_flight) {
             (AckMode::Cumulative, Some(_), _) => "Individual or Auto beside an ack_timeout",
             (AckMode::Cumulative, _, Some(_)) => "Individual or Auto beside max_in_flight",
             _ => return Ok(()),

@@ -130,7 +130,8 @@ pub enum Order {
 #[non_exhaustive]
 pub enum Overflow {
     /// Waits for room. Blocked senders enter by priority, then by arrival; a batch stands in line
-    /// at its lowest priority.
+    /// at its lowest priority. Those that get room together get their ids in that order, and then
+    /// enter as they are scheduled.
     #[default]
     Block,
     /// Fails with [`Full`](crate::SendError::Full).

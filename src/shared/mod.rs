@@ -5,8 +5,10 @@ mod aftermath;
 mod ending;
 #[cfg(feature = "durable")]
 pub(crate) mod journal;
+mod receiver;
 mod receiving;
 mod seat;
+mod seats;
 mod sending;
 mod timer;
 mod trace;
@@ -20,8 +22,9 @@ use std::sync::{Arc, Weak};
 pub(crate) use aftermath::contain;
 use crossbeam_utils::CachePadded;
 pub(crate) use ending::{Idling, Stopping};
-pub(crate) use receiving::{Receiver, Receiving, Taken, Want};
-pub(crate) use seat::Seat;
+pub(crate) use receiver::{Receiver, Taken};
+pub(crate) use receiving::{Receiving, Want};
+use seat::Seat;
 pub(crate) use sending::{Parcel, Sending};
 pub(crate) use wait::{Deadline, Operation};
 
@@ -62,7 +65,7 @@ pub(crate) struct Shared<T> {
 pub(crate) struct Core<T> {
     pub(crate) state: State<T>,
     waiters: waiters::Waiters,
-    seats: seat::Seats<T>,
+    seats: seats::Seats<T>,
     timer: timer::Setting,
     #[cfg(feature = "durable")]
     storage: journal::Progress,
@@ -74,7 +77,7 @@ impl<T: Send + 'static> Shared<T> {
         let core = Core {
             state: State::new(config, parts.on_dead_letter.is_some(), parts.is_durable()),
             waiters: waiters::Waiters::default(),
-            seats: seat::Seats::default(),
+            seats: seats::Seats::default(),
             timer: timer::Setting::new(&parts.clock),
             #[cfg(feature = "durable")]
             storage: journal::Progress::default(),

@@ -1,7 +1,6 @@
 //! How a delivery ends: in an ack, or with its message given back.
 
 use std::hash::BuildHasher;
-use std::time::Duration;
 
 use super::account::{Receipt, Tracking};
 use super::{Change, Event, State};
@@ -66,24 +65,7 @@ impl<T> State<T> {
         Ok(())
     }
 
-    /// Acks all that a `Cumulative` consumer received up to `last`, and says how many those were.
-    pub(crate) fn ack_through(&mut self, consumer: ConsumerId, last: Token) -> usize {
-        let mut count = 0;
-        while let Some(receipts) = self.accounts.receipts(consumer)
-            && let Some(receipt) = receipts.pop_first_if(|receipt| receipt.token <= last)
-        {
-            if let Some(payload) = receipt.payload {
-                self.count_undropped(consumer);
-                self.discard(payload);
-            }
-            self.land(consumer, &receipt.envelope);
-            self.finish(&receipt.envelope);
-            count += 1;
-        }
-        count
-    }
-
-    fn finish(&mut self, envelope: &Envelope) {
+    pub(super) fn finish(&mut self, envelope: &Envelope) {
         self.stats.acked += 1;
         self.journal(|| Change::Gone(envelope.id()));
         self.retire(envelope);
@@ -132,7 +114,7 @@ impl<T> State<T> {
         true
     }
 
-    fn land(&mut self, consumer: ConsumerId, envelope: &Envelope) {
+    pub(super) fn land(&mut self, consumer: ConsumerId, envelope: &Envelope) {
         if let Some(group) = &envelope.terms().group {
             self.group_lands(group);
         }
@@ -146,8 +128,20 @@ impl<T> State<T> {
         self.accounts[consumer].in_flight -= count;
     }
 
-    fn receipt(&mut self, slip: Slip) -> Option<&mut Receipt<T>> {
+    pub(super) fn receipt(&mut self, slip: Slip) -> Option<&mut Receipt<T>> {
         self.accounts.receipts(slip.consumer)?.get_mut(slip.token)
+    }
+
+    /// Makes a message of a receipt that holds a payload.
+    pub(super) fn seize(&mut self, consumer: ConsumerId, token: Token) -> Message<T> {
+        let receipt = self.accounts[consumer]
+            .receipts
+            .remove(token)
+            .expect("it is in flight");
+        Message {
+            envelope: receipt.envelope,
+            payload: receipt.payload.expect("the receipt holds a payload"),
+        }
     }
 
     pub(super) fn fail(&mut self, mut message: Message<T>, failure: Failure, now: &Now) {
@@ -185,96 +179,5 @@ impl<T> State<T> {
     pub(super) fn requeue(&mut self, message: Message<T>, now: &Now) {
         self.journal(|| Change::Waiting(Leftover::new(&message.envelope, (), now)));
         self.enqueue(message, now);
-    }
-}
-
-/// Deliveries that were dropped in `Cumulative` mode.
-impl<T> State<T> {
-    fn keep_in_flight(&mut self, slip: Slip, message: Message<T>) {
-        self.receipt(slip).expect("it is in flight").payload = Some(message.payload);
-        self.dropped += 1;
-        self.accounts[slip.consumer].dropped += 1;
-        if let Some(group) = &message.envelope.terms().group {
-            self.group_is_dropped(group, slip.consumer);
-        }
-        self.account_changed(slip.consumer);
-    }
-
-    fn count_undropped(&mut self, consumer: ConsumerId) {
-        self.dropped -= 1;
-        self.accounts[consumer].dropped -= 1;
-    }
-
-    /// Fails them all, and says how many those were.
-    pub(crate) fn recover(&mut self, consumer: ConsumerId, now: &Now) -> usize {
-        let account = &self.accounts[consumer];
-        let dropped = account
-            .receipts
-            .iter()
-            .filter(|receipt| receipt.payload.is_some());
-        let tokens: Vec<_> = dropped
-            .take(account.dropped)
-            .map(|receipt| receipt.token)
-            .collect();
-        for &token in &tokens {
-            let message = self.seize(consumer, token);
-            self.count_undropped(consumer);
-            self.land(consumer, &message.envelope);
-            self.fail(message, Failure::unexplained(Retry::AfterBackoff), now);
-        }
-        tokens.len()
-    }
-
-    /// Makes a message of a receipt that holds a payload.
-    fn seize(&mut self, consumer: ConsumerId, token: Token) -> Message<T> {
-        let receipt = self.accounts[consumer]
-            .receipts
-            .remove(token)
-            .expect("it is in flight");
-        Message {
-            envelope: receipt.envelope,
-            payload: receipt.payload.expect("the receipt holds a payload"),
-        }
-    }
-}
-
-/// Ack timeouts.
-impl<T> State<T> {
-    /// Starts the timeout of a delivery, with the copy that returns if it passes.
-    pub(crate) fn arm(&mut self, slip: Slip, copy: T, now: &Now) {
-        self.receipt(slip)
-            .expect("no deadline has passed yet")
-            .payload = Some(copy);
-        self.extend(slip, self.config.ack_timeout.unwrap_or(Duration::MAX), now)
-            .expect("it has a receipt");
-    }
-
-    pub(crate) fn extend(
-        &mut self,
-        slip: Slip,
-        by: Duration,
-        now: &Now,
-    ) -> Result<(), SettleError> {
-        if slip.tracking == Tracking::Counted {
-            return Ok(());
-        }
-        let receipt = self.receipt(slip).ok_or(SettleError::Stale)?;
-        if slip.tracking == Tracking::Timed {
-            let deadline = now.get().after(by);
-            let old = std::mem::replace(&mut receipt.deadline, deadline);
-            self.schedule
-                .cancel_ack_timeout(old, slip.token, slip.consumer);
-            self.schedule_ack_timeout(deadline, slip.token, slip.consumer);
-        }
-        Ok(())
-    }
-
-    pub(super) fn time_out(&mut self, consumer: ConsumerId, token: Token, now: &Now) {
-        let mut copy = self.seize(consumer, token);
-        copy.envelope.terms_mut().timed_out = Some(token);
-        self.stats.ack_timeouts += 1;
-        self.trace(|| Event::AckTimeout(copy.envelope.stamp));
-        self.land(consumer, &copy.envelope);
-        self.fail(copy, "the ack timeout passed".into(), now);
     }
 }

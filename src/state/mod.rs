@@ -3,18 +3,20 @@
 //!
 //! | Module | Rule |
 //! |---|---|
-//! | [`admission`] | whether a send may enter |
+//! | [`admission`], [`line`](mod@line) | whether a send may enter |
 //! | [`waiting`] | the one way into the lanes, and the one way out |
 //! | [`groups`] | which message of a group is ready, and in which lane |
-//! | [`consumers`], [`eager`] | who may receive what |
-//! | [`flight`] | how a delivery ends |
+//! | [`consumers`], [`eager`], [`gate`] | who may receive what |
+//! | [`flight`], [`cumulative`], [`ack_timeout`] | how a delivery ends |
 //! | [`schedule`] | what falls due |
 //! | [`dead_letters`] | death and redrive |
 //! | [`operate`] | cancel, drain, shutdown and restore |
 
 mod account;
+mod ack_timeout;
 mod admission;
 mod consumers;
+mod cumulative;
 mod dead_letters;
 mod eager;
 mod effects;

@@ -1,0 +1,228 @@
+//! What a consumer keeps between receives, and its shortcuts for a message that is ready.
+
+use std::sync::Arc;
+
+#[cfg(feature = "durable")]
+use super::wait::{Caller, Step, done};
+use super::waiters::Ticket;
+use super::{Core, Seat, Shared};
+use crate::message::{ConsumerId, Message, Stamp, Token};
+use crate::state::{Tracking, Verdict};
+use crate::time::Now;
+use crate::{ConfigError, ConsumerConfig, SettleError};
+
+/// The inside of a `Consumer`.
+pub(crate) struct Receiver<T> {
+    pub(super) shared: Arc<Shared<T>>,
+    pub(super) seat: Arc<Seat<T>>,
+    /// Whether a message can go straight from the lock to the caller.
+    direct: bool,
+    pub(super) ticket: Option<Ticket>,
+    /// Messages in flight that the caller has not been given yet, and the first one's token.
+    pub(super) hand: Vec<Message<T>>,
+    pub(super) token: Token,
+    /// The journal position that must be stored before the `hand` may be seen.
+    #[cfg(feature = "durable")]
+    pub(super) position: u64,
+}
+
+/// Received messages, with the means to settle them.
+pub(crate) struct Taken<T, M> {
+    pub(crate) contents: M,
+    pub(crate) seat: Arc<Seat<T>>,
+    /// The first message's token.
+    pub(crate) token: Token,
+}
+
+impl<T> Taken<T, Message<T>> {
+    /// Whether its ack is only a count.
+    #[inline(always)]
+    pub(crate) fn is_plain(&self) -> bool {
+        self.seat.lock_free && self.contents.envelope.terms.is_none()
+    }
+}
+
+impl<T: Send + 'static> Receiver<T> {
+    pub(crate) fn attach(
+        shared: &Arc<Shared<T>>,
+        config: ConsumerConfig,
+    ) -> Result<Self, ConfigError> {
+        let seat = shared.with(|core, _| core.attach(shared, config))?;
+        Ok(Self {
+            shared: shared.clone(),
+            direct: seat.tracking != Tracking::Timed && !shared.parts.is_durable(),
+            seat,
+            ticket: None,
+            hand: Vec::new(),
+            token: 0,
+            #[cfg(feature = "durable")]
+            position: 0,
+        })
+    }
+
+    /// Acks a [plain](Taken::is_plain) delivery of this receiver, and takes the next message if
+    /// that is plain too.
+    #[inline(always)]
+    pub(crate) fn ack_and_take_plain(&mut self) -> Option<(Stamp, T)> {
+        let consumer = self.seat.consumer;
+        self.shared.with(|core, _| {
+            core.state.credit_own_acks(consumer, 1);
+            core.take_plain(consumer)
+        })
+    }
+
+    /// A shortcut past [`Receiving`](super::Receiving) for a message that is there for the taking.
+    #[inline(always)]
+    pub(crate) fn take_ready(&mut self) -> Option<Taken<T, Message<T>>> {
+        if !self.direct || self.ticket.is_some() {
+            return None;
+        }
+        let consumer = self.seat.consumer;
+        let plain = self.shared.with(|core, now| {
+            let plain = core.take_plain(consumer);
+            if plain.is_none()
+                && let Some(token) = core.receive(consumer, 1, &mut self.hand, now)
+            {
+                self.token = token;
+            }
+            plain
+        });
+        match plain {
+            Some((stamp, payload)) => Some(self.hand_over(Message::plain(stamp, payload), 0)),
+            None if self.hand.is_empty() => None,
+            None => Some(self.take_one()),
+        }
+    }
+
+    /// After a [`Receiving`](super::Receiving) of one message.
+    #[inline(always)]
+    pub(crate) fn take_one(&mut self) -> Taken<T, Message<T>> {
+        let message = self.hand.pop().expect("a message was received");
+        self.hand_over(message, self.token)
+    }
+
+    /// After any [`Receiving`](super::Receiving).
+    pub(crate) fn take_all(&mut self) -> Taken<T, Vec<Message<T>>> {
+        let messages = std::mem::take(&mut self.hand);
+        self.hand_over(messages, self.token)
+    }
+
+    #[inline(always)]
+    fn hand_over<M>(&self, contents: M, token: Token) -> Taken<T, M> {
+        let seat = self.seat.lend();
+        Taken {
+            contents,
+            seat,
+            token,
+        }
+    }
+}
+
+impl<T> Receiver<T> {
+    pub(crate) fn ack_all(&mut self) -> Result<usize, SettleError> {
+        self.settle_cumulative(|core, id, _| core.state.ack_through(id, Token::MAX))
+    }
+
+    pub(crate) fn recover(&mut self) -> Result<usize, SettleError> {
+        self.settle_cumulative(|core, id, now| core.state.recover(id, now))
+    }
+
+    fn settle_cumulative(
+        &mut self,
+        settle: impl FnOnce(&mut Core<T>, ConsumerId, &Now) -> usize,
+    ) -> Result<usize, SettleError> {
+        if self.seat.tracking != Tracking::Cumulative {
+            return Ok(0);
+        }
+        self.give_up();
+        self.shared.with(|core, now| {
+            let count = settle(core, self.seat.consumer, now);
+            core.check_storage().map(|()| count)
+        })
+    }
+
+    /// Ends any wait, and puts back what no caller has seen.
+    pub(super) fn give_up(&mut self) {
+        self.shared.leave(&mut self.ticket);
+        if !self.hand.is_empty() {
+            self.shared.with(|core, now| {
+                for (message, token) in self.hand.drain(..).zip(self.token..) {
+                    _ = core
+                        .state
+                        .give_back(self.seat.slip(token), message, Verdict::Release, now);
+                }
+            });
+        }
+    }
+
+    /// Gives the state a copy of each message, for when its ack timeout passes.
+    pub(super) fn arm_timeouts(&self, copy: fn(&T) -> T) {
+        let mut copies = self.hand.iter().map(|message| copy(&message.payload));
+        // Kept apart so that a single message needs no allocation.
+        let first = copies.next();
+        let rest: Vec<T> = copies.collect();
+        self.shared.with(|core, now| {
+            for (copy, token) in first.into_iter().chain(rest).zip(self.token..) {
+                core.state.arm(self.seat.slip(token), copy, now);
+            }
+        });
+    }
+}
+
+impl<T> Drop for Receiver<T> {
+    fn drop(&mut self) {
+        self.give_up();
+        self.shared
+            .with(|core, now| core.detach(self.seat.consumer, now));
+    }
+}
+
+#[cfg(feature = "durable")]
+impl<T> Receiver<T> {
+    /// A delivery must be on record before any code sees it, or a message that kills the process
+    /// would never be counted.
+    pub(super) fn record_delivery(
+        &mut self,
+        caller: Caller<'_>,
+    ) -> Step<Result<(), crate::StorageError>> {
+        if !self.shared.parts.is_durable() {
+            return Step::Done(Ok(()));
+        }
+        let stored = done!(
+            self.shared
+                .poll_stored(&mut self.ticket, self.position, caller)
+        );
+        if stored.is_ok() && self.seat.pre_acked {
+            self.shared.with(|core, _| {
+                for message in &self.hand {
+                    _ = core
+                        .state
+                        .ack(self.seat.slip(self.token), &message.envelope);
+                }
+            });
+        }
+        Step::Done(stored)
+    }
+}
+
+impl<T> Core<T> {
+    #[inline(always)]
+    fn take_plain(&mut self, consumer: ConsumerId) -> Option<(Stamp, T)> {
+        let mut taken = None;
+        self.state
+            .receive_plain(consumer, 1, |stamp, payload| taken = Some((stamp, payload)));
+        taken
+    }
+
+    #[inline(never)]
+    pub(super) fn receive(
+        &mut self,
+        consumer: ConsumerId,
+        max: usize,
+        hand: &mut Vec<Message<T>>,
+        now: &Now,
+    ) -> Option<Token> {
+        self.count_acks(consumer);
+        self.state.receive(consumer, max, hand, now)
+    }
+}

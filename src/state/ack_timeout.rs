@@ -1,0 +1,48 @@
+//! Deliveries that fail by taking too long.
+
+use std::time::Duration;
+
+use super::{Event, Slip, State, Tracking};
+use crate::SettleError;
+use crate::message::{ConsumerId, Token};
+use crate::time::Now;
+
+impl<T> State<T> {
+    /// Starts the timeout of a delivery, with the copy that returns if it passes.
+    pub(crate) fn arm(&mut self, slip: Slip, copy: T, now: &Now) {
+        self.receipt(slip)
+            .expect("no deadline has passed yet")
+            .payload = Some(copy);
+        self.extend(slip, self.config.ack_timeout.unwrap_or(Duration::MAX), now)
+            .expect("it has a receipt");
+    }
+
+    pub(crate) fn extend(
+        &mut self,
+        slip: Slip,
+        by: Duration,
+        now: &Now,
+    ) -> Result<(), SettleError> {
+        if slip.tracking == Tracking::Counted {
+            return Ok(());
+        }
+        let receipt = self.receipt(slip).ok_or(SettleError::Stale)?;
+        if slip.tracking == Tracking::Timed {
+            let deadline = now.get().after(by);
+            let old = std::mem::replace(&mut receipt.deadline, deadline);
+            self.schedule
+                .cancel_ack_timeout(old, slip.token, slip.consumer);
+            self.schedule_ack_timeout(deadline, slip.token, slip.consumer);
+        }
+        Ok(())
+    }
+
+    pub(super) fn time_out(&mut self, consumer: ConsumerId, token: Token, now: &Now) {
+        let mut copy = self.seize(consumer, token);
+        copy.envelope.terms_mut().timed_out = Some(token);
+        self.stats.ack_timeouts += 1;
+        self.trace(|| Event::AckTimeout(copy.envelope.stamp));
+        self.land(consumer, &copy.envelope);
+        self.fail(copy, "the ack timeout passed".into(), now);
+    }
+}
