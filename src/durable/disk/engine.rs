@@ -72,7 +72,7 @@ impl Engine {
     pub(super) fn batch(&self) -> Batch<'_> {
         Batch {
             writes: self.database.batch(),
-            records: &self.records,
+            engine: self,
         }
     }
 
@@ -92,8 +92,12 @@ impl Engine {
 
     fn flush(&self) -> fjall::Result<()> {
         self.records.rotate_memtable()?;
-        while self.records.sealed_memtable_count() > 0 {
-            // This fails once the flush has failed, where fjall's own wait would never end.
+        self.wait_for_flushes(0)
+    }
+
+    /// Waits until at most `pending` are left. Unlike fjall's own waits, it ends if one fails.
+    fn wait_for_flushes(&self, pending: usize) -> fjall::Result<()> {
+        while self.records.sealed_memtable_count() > pending {
             self.database.persist(PersistMode::Buffer)?;
             thread::sleep(Duration::from_millis(5));
         }
@@ -104,7 +108,7 @@ impl Engine {
 /// Writes that take effect together or not at all. Of two to one key, the later wins.
 pub(super) struct Batch<'a> {
     writes: OwnedWriteBatch,
-    records: &'a Keyspace,
+    engine: &'a Engine,
 }
 
 impl Batch<'_> {
@@ -113,15 +117,17 @@ impl Batch<'_> {
     }
 
     pub(super) fn insert(&mut self, key: &[u8], value: &[u8]) {
-        self.writes.insert(self.records, key, value);
+        self.writes.insert(&self.engine.records, key, value);
     }
 
     pub(super) fn remove(&mut self, key: &[u8]) {
-        self.writes.remove(self.records, key);
+        self.writes.remove(&self.engine.records, key);
     }
 
     /// Even without `sync` the writes reach the operating system, and so outlive the process.
     pub(super) fn commit(self, sync: bool) -> io::Result<()> {
+        // With four flushes pending, the commit itself would wait.
+        self.engine.wait_for_flushes(2).map_err(into_io)?;
         let mode = if sync {
             PersistMode::SyncData
         } else {
@@ -137,10 +143,7 @@ fn into_io(error: fjall::Error) -> io::Error {
         fjall::Error::Poisoned => {
             io::Error::other("the store failed to write its tables; the disk may be full")
         }
-        other => io::Error::new(
-            io::ErrorKind::InvalidData,
-            format!("the store reports {other:?}"),
-        ),
+        other => io::Error::new(io::ErrorKind::InvalidData, format!("{other:?}")),
     }
 }
 
@@ -151,7 +154,7 @@ impl From<fjall::Error> for Fault {
         let cause = into_io(error);
         match cause.kind() {
             InvalidData | InvalidInput | NotFound | UnexpectedEof => {
-                Self::Damaged(cause.to_string())
+                Self::Damaged(format!("the store cannot be read: {cause}"))
             }
             _ => Self::Io(cause),
         }
