@@ -196,4 +196,7 @@ mod manual {
     #[cfg(feature = "serde")]
     #[doc = include_str!("../docs/configuration.md")]
     struct Configuration;
+    #[cfg(feature = "durable")]
+    #[doc = include_str!("../docs/durable.md")]
+    struct Durable;
 }
