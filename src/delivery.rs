@@ -4,7 +4,7 @@ use std::time::Duration;
 use std::{fmt, mem};
 
 use crate::failure::Retry;
-use crate::message::Message;
+use crate::message::{Message, Plain};
 use crate::shared::{Receiver, Taken, contain};
 use crate::state::Verdict;
 use crate::{Failure, MessageId, Priority, SettleError};
@@ -118,7 +118,7 @@ impl<T: Send + 'static> Delivery<T> {
             contain(|| drop(self.ack_on_terms()));
             return false;
         };
-        let Some((stamp, payload)) = receiver.ack_and_take_plain() else {
+        let Some(Plain { stamp, payload }) = receiver.ack_and_take_plain() else {
             contain(|| drop(self.take()));
             return false;
         };

@@ -1,4 +1,4 @@
-//! A message as the queue holds it. A plain one costs two words beside its payload; all that
+//! A message as the queue holds it. A plain one waits with one word beside its payload; all that
 //! only some messages need is boxed apart, in [`Terms`].
 
 use std::num::NonZeroU64;
@@ -23,10 +23,12 @@ impl<T> Message<T> {
         Self { envelope, payload }
     }
 
-    #[inline]
-    pub(crate) fn plain(stamp: Stamp, payload: T) -> Self {
-        let envelope = Envelope { stamp, terms: None };
-        Self { envelope, payload }
+    pub(crate) fn peek(&self) -> Peek<'_, T> {
+        Peek {
+            stamp: self.envelope.stamp,
+            terms: self.envelope.terms(),
+            payload: &self.payload,
+        }
     }
 
     /// Unlike `self.payload`, this makes no call to drop terms that are not there.
@@ -42,6 +44,39 @@ impl<T> Message<T> {
         messages.into_iter().map(Self::into_payload).collect()
     }
 }
+
+/// A message without terms.
+pub(crate) struct Plain<T> {
+    pub(crate) stamp: Stamp,
+    pub(crate) payload: T,
+}
+
+impl<T> Plain<T> {
+    pub(crate) fn peek(&self) -> Peek<'_, T> {
+        Peek {
+            stamp: self.stamp,
+            terms: &NO_TERMS,
+            payload: &self.payload,
+        }
+    }
+}
+
+impl<T> From<Plain<T>> for Message<T> {
+    #[inline(always)]
+    fn from(Plain { stamp, payload }: Plain<T>) -> Self {
+        let envelope = Envelope { stamp, terms: None };
+        Self { envelope, payload }
+    }
+}
+
+/// A look at a message of either kind.
+pub(crate) struct Peek<'a, T> {
+    pub(crate) stamp: Stamp,
+    pub(crate) terms: &'a Terms,
+    pub(crate) payload: &'a T,
+}
+
+static NO_TERMS: Terms = Terms::NONE;
 
 #[derive(Clone)]
 pub(crate) struct Envelope {
@@ -62,8 +97,7 @@ impl Envelope {
 
     #[inline]
     pub(crate) fn terms(&self) -> &Terms {
-        static NONE: Terms = Terms::NONE;
-        self.terms.as_deref().unwrap_or(&NONE)
+        self.terms.as_deref().unwrap_or(&NO_TERMS)
     }
 
     pub(crate) fn terms_mut(&mut self) -> &mut Terms {

@@ -16,10 +16,10 @@ impl<'a, T> View<'a, T> {
     /// The waiting messages, in the order of [`drain`](crate::PriorityQueue::drain).
     pub fn waiting(&self) -> impl Iterator<Item = Waiting<'a, T>> + use<'a, T> {
         self.state.listing().map(|message| Waiting {
-            id: message.envelope.id(),
-            payload: &message.payload,
-            priority: message.envelope.priority(),
-            redelivery_count: message.envelope.terms().failures,
+            id: message.stamp.id(),
+            payload: message.payload,
+            priority: message.stamp.priority(),
+            redelivery_count: message.terms.failures,
         })
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::wait::{Caller, Step, done};
 use super::waiters::Ticket;
 use super::{Core, Seat, Shared};
-use crate::message::{ConsumerId, Message, Stamp, Token};
+use crate::message::{ConsumerId, Message, Plain, Token};
 use crate::state::{Tracking, Verdict};
 use crate::time::Now;
 use crate::{ConfigError, ConsumerConfig, SettleError};
@@ -63,7 +63,7 @@ impl<T: Send + 'static> Receiver<T> {
     /// Acks a [plain](Taken::is_plain) delivery of this receiver, and takes the next message if
     /// that is plain too.
     #[inline(always)]
-    pub(crate) fn ack_and_take_plain(&mut self) -> Option<(Stamp, T)> {
+    pub(crate) fn ack_and_take_plain(&mut self) -> Option<Plain<T>> {
         let consumer = self.seat.consumer;
         self.shared.with(|core, _| {
             core.state.credit_own_acks(consumer, 1);
@@ -88,7 +88,7 @@ impl<T: Send + 'static> Receiver<T> {
             plain
         });
         match plain {
-            Some((stamp, payload)) => Some(self.hand_over(Message::plain(stamp, payload), 0)),
+            Some(plain) => Some(self.hand_over(plain.into(), 0)),
             None if self.hand.is_empty() => None,
             None => Some(self.take_one()),
         }
@@ -207,10 +207,10 @@ impl<T> Receiver<T> {
 
 impl<T> Core<T> {
     #[inline(always)]
-    fn take_plain(&mut self, consumer: ConsumerId) -> Option<(Stamp, T)> {
+    fn take_plain(&mut self, consumer: ConsumerId) -> Option<Plain<T>> {
         let mut taken = None;
         self.state
-            .receive_plain(consumer, 1, |stamp, payload| taken = Some((stamp, payload)));
+            .receive_plain(consumer, 1, |plain| taken = Some(plain));
         taken
     }
 

@@ -5,7 +5,7 @@ use std::collections::hash_map::Entry;
 use super::line::Demand;
 use super::{Spot, State};
 use crate::key::KeyMap;
-use crate::message::{Envelope, Message, Stamp};
+use crate::message::{Envelope, Message, Plain, Stamp};
 use crate::priority::LANES;
 use crate::time::Now;
 use crate::{DeadReason, MessageId, Overflow, Priority, SendError, SendOptions};
@@ -44,7 +44,7 @@ impl<T> State<T> {
             let stamp = Stamp::new(id, stamp.priority());
             id = id.plus(1);
             match terms {
-                None => self.enqueue_newest(stamp, payload),
+                None => self.enqueue_newest(Plain { stamp, payload }),
                 Some(mut terms) => {
                     terms.start_clock(now);
                     let envelope = Envelope {
@@ -187,7 +187,7 @@ impl<T> State<T> {
         let lowest = self
             .evictable_lanes(demand.rank)
             .flat_map(|lane| self.waiting_at(lane));
-        let victims: Vec<_> = lowest.take(count).map(|m| m.envelope.stamp).collect();
+        let victims: Vec<_> = lowest.take(count).map(|m| m.stamp).collect();
         victims
             .into_iter()
             .for_each(|victim| self.evict(Some(victim), now));

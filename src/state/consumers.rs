@@ -3,7 +3,7 @@
 use super::account::{Account, Receipt, Tracking};
 use super::sorted::Sorted;
 use super::{Change, Effect, State};
-use crate::message::{ConsumerId, Message, Stamp, Token};
+use crate::message::{ConsumerId, Message, Plain, Token};
 use crate::time::{Now, Time};
 use crate::{AckMode, ConsumerConfig, DeadReason, Dispatch, Leftover, Priority};
 
@@ -124,7 +124,7 @@ impl<T> State<T> {
         &mut self,
         id: ConsumerId,
         max: usize,
-        sink: impl FnMut(Stamp, T),
+        sink: impl FnMut(Plain<T>),
     ) -> usize {
         let account = &mut self.accounts[id];
         if !(account.plain & self.gate.is_wide_open()) {
@@ -154,10 +154,7 @@ impl<T> State<T> {
         let first_token = self.next_token;
         while hand.len() < max {
             let left = max - hand.len();
-            if self.receive_plain(id, left, |stamp, payload| {
-                hand.push(Message::plain(stamp, payload))
-            }) == 0
-            {
+            if self.receive_plain(id, left, |plain| hand.push(plain.into())) == 0 {
                 let Some(message) = self.next_for(id) else {
                     break;
                 };

@@ -56,7 +56,7 @@ impl<T> State<T> {
         // The delivery has timed out, but the work is done: better not to do it twice.
         let (id, lane) = (envelope.id(), envelope.stamp.lane());
         let copy = self.find(id, lane).ok_or(SettleError::Stale)?;
-        if copy.envelope.terms().timed_out != Some(slip.token) {
+        if copy.terms.timed_out != Some(slip.token) {
             return Err(SettleError::Stale);
         }
         let copy = self.withdraw(id, lane).expect("it was just found");

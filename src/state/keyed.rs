@@ -1,7 +1,7 @@
 //! What a [`Sorted`](super::sorted::Sorted) is sorted by.
 
 use crate::MessageId;
-use crate::message::{Message, Stamp};
+use crate::message::{Message, Peek, Plain, Stamp};
 use crate::time::Time;
 
 pub(crate) trait Keyed {
@@ -22,6 +22,31 @@ impl<T> Keyed for Message<T> {
     #[inline]
     fn key(&self) -> MessageId {
         self.envelope.id()
+    }
+}
+
+impl<T> Keyed for Plain<T> {
+    type Key = MessageId;
+
+    #[inline]
+    fn key(&self) -> MessageId {
+        self.stamp.id()
+    }
+}
+
+impl<T> Keyed for Peek<'_, T> {
+    type Key = MessageId;
+
+    fn key(&self) -> MessageId {
+        self.stamp.id()
+    }
+}
+
+impl<E: Keyed> Keyed for &E {
+    type Key = E::Key;
+
+    fn key(&self) -> E::Key {
+        E::key(self)
     }
 }
 

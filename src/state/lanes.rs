@@ -2,13 +2,10 @@
 
 use std::iter;
 
-use super::sorted::Sorted;
-use crate::message::{Message, Stamp};
+use super::lane::Lane;
+use crate::message::{Message, Plain, Stamp};
 use crate::priority::LANES;
 use crate::{MessageId, Order, Priority};
-
-/// Ten idle lanes keep less than a mebibyte between them.
-pub(super) type Lane<T> = Sorted<Message<T>, { 96 * 1024 }>;
 
 pub(super) struct Lanes<T> {
     len: usize,
@@ -53,7 +50,7 @@ impl<T> Lanes<T> {
     }
 
     pub(super) fn len_from(&self, floor: Priority) -> usize {
-        self.lanes[floor.lane()..].iter().map(Sorted::len).sum()
+        self.lanes[floor.lane()..].iter().map(Lane::len).sum()
     }
 
     #[inline]
@@ -63,11 +60,12 @@ impl<T> Lanes<T> {
         self.count_in(lane);
     }
 
-    /// Like [`insert`](Self::insert) for a message without terms that was sent after all others.
+    /// Like [`insert`](Self::insert) for a message that was sent after all others.
     #[inline(always)]
-    pub(super) fn push_plain(&mut self, stamp: Stamp, payload: T) {
-        self.lanes[stamp.lane()].push_last(|| Message::plain(stamp, payload));
-        self.count_in(stamp.lane());
+    pub(super) fn push_newest(&mut self, message: Plain<T>) {
+        let lane = message.stamp.lane();
+        self.lanes[lane].push_newest(message);
+        self.count_in(lane);
     }
 
     #[inline(always)]
@@ -99,7 +97,7 @@ impl<T> Lanes<T> {
         &mut self,
         floor: Priority,
         max: usize,
-        mut sink: impl FnMut(Stamp, T),
+        sink: impl FnMut(Plain<T>),
     ) -> Option<(usize, usize)> {
         let lane = self
             .highest_busy()
@@ -108,10 +106,7 @@ impl<T> Lanes<T> {
         if !matches!(self.order, Order::Priority) {
             return None;
         }
-        let is_plain = |message: &Message<T>| message.envelope.terms.is_none();
-        let count = self.lanes[lane].pop_while(max, is_plain, |message| {
-            sink(message.envelope.stamp, message.into_payload())
-        });
+        let count = self.lanes[lane].pop_plain(max, sink);
         self.count_out(lane, count);
         (count > 0).then_some((lane, count))
     }
@@ -131,7 +126,7 @@ impl<T> Lanes<T> {
 
     fn oldest_lane(&mut self, open: u16) -> Option<usize> {
         for lane in bits(open & !self.fronts_known) {
-            self.fronts[lane] = self.lanes[lane].first()?.envelope.id();
+            self.fronts[lane] = self.lanes[lane].first()?.id();
         }
         self.fronts_known |= open;
         // Each id is packed with its lane, so that the choice takes no branch.

@@ -24,6 +24,7 @@ mod flight;
 mod gate;
 mod groups;
 mod keyed;
+mod lane;
 mod lanes;
 mod line;
 mod operate;

@@ -19,7 +19,7 @@ impl<T> State<T> {
     }
 
     pub(crate) fn reprioritize(&mut self, id: MessageId, priority: Priority, now: &Now) -> bool {
-        let Some(old) = self.find(id, 0).map(|message| message.envelope.priority()) else {
+        let Some(old) = self.find(id, 0).map(|message| message.stamp.priority()) else {
             return false;
         };
         if old != priority {
@@ -32,10 +32,7 @@ impl<T> State<T> {
 
     /// Takes out every waiting message, in the order of the listing.
     pub(crate) fn drain<R>(&mut self, mut convert: impl FnMut(Message<T>) -> R) -> Vec<R> {
-        let stamps: Vec<_> = self
-            .listing()
-            .map(|message| message.envelope.stamp)
-            .collect();
+        let stamps: Vec<_> = self.listing().map(|message| message.stamp).collect();
         let messages = stamps
             .iter()
             .map(|s| self.take_out(s.id(), s.lane()).expect("it was listed"));

@@ -80,34 +80,21 @@ impl<E: Keyed, const SPARE: usize> Sorted<E, SPARE> {
         {
             return self.insert_early(entry);
         }
-        self.push_last(|| entry);
+        self.push_last(entry);
     }
 
-    /// Inserts an entry whose key is known to be the highest. It is made once there is room, so
-    /// that it can be written in place.
+    /// Inserts an entry whose key is known to be the highest.
     #[inline(always)]
-    pub(crate) fn push_last(&mut self, entry: impl FnOnce() -> E) {
-        self.make_room();
-        self.run.push_back(Slot::Filled(entry()));
+    pub(crate) fn push_last(&mut self, entry: E) {
+        self.run.push_back(Slot::Filled(entry));
     }
 
     #[cold]
     fn insert_early(&mut self, entry: E) {
         if entry.key() < self.run[0].key() {
-            self.make_room();
             self.run.push_front(Slot::Filled(entry));
         } else {
             self.strays.insert(entry.key(), entry);
-        }
-    }
-
-    /// Grows by half, not by doubling, which bounds the memory that a message costs.
-    #[inline(always)]
-    fn make_room(&mut self) {
-        // `while`, so that the compiler knows that the push after it cannot grow the buffer.
-        while self.run.len() == self.run.capacity() {
-            std::hint::cold_path();
-            self.run.reserve_exact(self.run.len() / 2 + 2);
         }
     }
 
@@ -140,21 +127,15 @@ impl<E: Keyed, const SPARE: usize> Sorted<E, SPARE> {
         first.into_entry()
     }
 
-    /// Like [`pop_first_if`](Self::pop_first_if) for up to `max` entries, at a fraction of the
-    /// cost. It may stop early. Returns how many it took.
+    /// Like [`pop_first`](Self::pop_first) for up to `max` entries, at a fraction of the cost. It
+    /// may stop early. Returns how many it took.
     #[inline(always)]
-    pub(crate) fn pop_while(
-        &mut self,
-        max: usize,
-        test: impl Fn(&E) -> bool,
-        mut sink: impl FnMut(E),
-    ) -> usize {
+    pub(crate) fn pop_many(&mut self, max: usize, mut sink: impl FnMut(E)) -> usize {
         let mut count = 0;
         if self.strays.is_empty() {
             while count < max
-                && let Some(Slot::Filled(entry)) = self
-                    .run
-                    .pop_front_if(|slot| slot.entry().is_some_and(&test))
+                && let Some(Slot::Filled(entry)) =
+                    self.run.pop_front_if(|slot| slot.entry().is_some())
             {
                 sink(entry);
                 count += 1;
@@ -270,7 +251,7 @@ impl<E: Keyed, const SPARE: usize> Sorted<E, SPARE> {
 
     #[cold]
     fn shrink(&mut self) {
-        self.run.shrink_to(2 * self.run.len());
+        self.run.shrink_to((2 * self.run.len()).next_power_of_two());
     }
 
     #[inline(never)]
@@ -287,10 +268,10 @@ impl<E: Keyed, const SPARE: usize> Sorted<E, SPARE> {
 }
 
 /// Two sorted sequences as one.
-pub(crate) fn merge<'a, E: Keyed + 'a>(
-    left: impl Iterator<Item = &'a E>,
-    right: impl Iterator<Item = &'a E>,
-) -> impl Iterator<Item = &'a E> {
+pub(crate) fn merge<E: Keyed>(
+    left: impl Iterator<Item = E>,
+    right: impl Iterator<Item = E>,
+) -> impl Iterator<Item = E> {
     let (mut left, mut right) = (left.peekable(), right.peekable());
     iter::from_fn(move || match right.peek() {
         Some(other) => left
@@ -337,7 +318,6 @@ mod tests {
     fn memory_follows_the_entries_that_remain() {
         let mut sorted = Sorted::<(u64, ()), 64>::default();
         (0..10_000).for_each(|key| sorted.insert((key, ())));
-        assert!(sorted.run.capacity() <= 15_002);
         (1..9_999).for_each(|key| assert!(sorted.remove((key, ())).is_some()));
         assert!(sorted.run.capacity() < 40);
     }

@@ -4,7 +4,7 @@
 
 use super::State;
 use super::sorted::{Sorted, merge};
-use crate::message::{Envelope, Message, Parked, Stamp};
+use crate::message::{Envelope, Message, Parked, Peek, Plain, Stamp};
 use crate::priority::LANES;
 use crate::time::{Now, Time};
 use crate::{DeadReason, MessageId, Order, key};
@@ -58,9 +58,9 @@ impl<T> State<T> {
 
     /// What [`enqueue`](Self::enqueue) comes to for a new message without terms.
     #[inline(always)]
-    pub(super) fn enqueue_newest(&mut self, stamp: Stamp, payload: T) {
-        self.stats.depth[stamp.lane()] += 1;
-        self.lanes.push_plain(stamp, payload);
+    pub(super) fn enqueue_newest(&mut self, message: Plain<T>) {
+        self.stats.depth[message.stamp.lane()] += 1;
+        self.lanes.push_newest(message);
     }
 
     /// The one way out, for a message that has left its lane or its parking place. It then goes
@@ -87,12 +87,12 @@ impl<T> State<T> {
         Some(message)
     }
 
-    pub(super) fn find(&self, id: MessageId, likely: usize) -> Option<&Message<T>> {
+    pub(super) fn find(&self, id: MessageId, likely: usize) -> Option<Peek<'_, T>> {
         search_order(likely).find_map(|lane| {
             self.lanes
                 .lane(lane)
                 .get(id)
-                .or_else(|| self.parking.row(lane).get(id))
+                .or_else(|| self.parking.row(lane).get(id).map(Message::peek))
         })
     }
 
@@ -154,18 +154,19 @@ impl<T> State<T> {
     }
 
     /// The messages that are ready in `lane` or parked at its priority, oldest first.
-    pub(super) fn waiting_at(&self, lane: usize) -> impl Iterator<Item = &Message<T>> {
-        merge(self.lanes.lane(lane).iter(), self.parking.row(lane).iter())
+    pub(super) fn waiting_at(&self, lane: usize) -> impl Iterator<Item = Peek<'_, T>> {
+        merge(
+            self.lanes.lane(lane).iter(),
+            self.parking.row(lane).iter().map(Message::peek),
+        )
     }
 
     pub(super) fn oldest(&self) -> Option<Stamp> {
-        let firsts = (0..LANES).flat_map(|lane| {
-            [
-                self.lanes.lane(lane).first(),
-                self.parking.row(lane).first(),
-            ]
-        });
-        firsts.flatten().map(|message| message.envelope.stamp).min()
+        let ready = (0..LANES).filter_map(|lane| self.lanes.lane(lane).first());
+        let parked = self.parking.rows.iter().filter_map(Sorted::first);
+        ready
+            .chain(parked.map(|message| message.envelope.stamp))
+            .min()
     }
 
     pub(super) fn count_at(&self, lane: usize) -> usize {
@@ -173,7 +174,7 @@ impl<T> State<T> {
     }
 
     /// Every waiting message: by lane and then by id, or by id alone under [`Order::Fifo`].
-    pub(crate) fn listing(&self) -> Box<dyn Iterator<Item = &Message<T>> + '_> {
+    pub(crate) fn listing(&self) -> Box<dyn Iterator<Item = Peek<'_, T>> + '_> {
         let lanes = (0..LANES).rev().map(|lane| self.waiting_at(lane));
         match self.config.order {
             Order::Fifo => lanes.fold(Box::new(std::iter::empty()), |all, lane| {
