@@ -1,51 +1,76 @@
 //! What follows an operation: first under the lock, then, for the caller's code, outside it.
 
+use std::mem;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use super::seats::Entry;
 use super::waiters::List;
 use super::{Core, Shared, trace};
-use crate::state::Effect;
+use crate::state::{Effect, Spot};
 use crate::sync::MutexGuard;
+
+/// What must wait until the lock is released.
+struct Outside<T> {
+    effects: Vec<Effect<T>>,
+    /// Each holds a reference to the queue.
+    departed: Vec<Entry<T>>,
+}
+
+impl<T> Core<T> {
+    /// Carries out the effects that run none of the caller's code, and returns the rest.
+    #[inline(never)]
+    fn sort_effects(&mut self) -> Outside<T> {
+        let mut outside = Outside {
+            effects: Vec::new(),
+            departed: Vec::new(),
+        };
+        let mut effects = mem::take(&mut self.state.effects);
+        for effect in effects.drain(..) {
+            match effect {
+                Effect::Rouse(consumer) => self.rouse(consumer),
+                Effect::Left(consumer) => {
+                    outside.departed.extend(self.seats.remove(consumer));
+                    self.state.reuse_id(consumer);
+                }
+                Effect::Granted(Spot { arrival, .. }) => {
+                    self.waiters
+                        .wake_where(List::PLACE, arrival..=arrival, |_| true)
+                }
+                Effect::Alarm => self.timer.stirred = true,
+                // Its work was to get us here, where the writer is rung.
+                Effect::Journal => {}
+                Effect::Discard(_) | Effect::CallBack(_) | Effect::Trace(_) => {
+                    outside.effects.push(effect)
+                }
+            }
+        }
+        effects.shrink_to(64);
+        self.state.effects = effects;
+        outside
+    }
+}
 
 impl<T> Shared<T> {
     #[inline(never)]
     pub(super) fn conclude(&self, mut core: MutexGuard<'_, Core<T>>) {
         core.state.follow_up();
         core.watch_for_the_last_ack();
-        let mut outside = Vec::new();
-        let mut departed = Vec::new();
-        let mut effects = std::mem::take(&mut core.state.effects);
-        for effect in effects.drain(..) {
-            match effect {
-                Effect::Rouse(consumer) => core.rouse(consumer),
-                Effect::Left(consumer) => {
-                    departed.push(core.seats.remove(consumer));
-                    core.state.reuse_id(consumer);
-                }
-                Effect::Granted(spot) => {
-                    core.waiters
-                        .wake_where(List::PLACE, spot.arrival..=spot.arrival, |_| true);
-                }
-                Effect::Alarm => core.timer.stirred = true,
-                Effect::Journal => {}
-                Effect::Discard(_) | Effect::CallBack(_) | Effect::Trace(_) => outside.push(effect),
-            }
-        }
-        effects.shrink_to(64);
-        core.state.effects = effects;
+        let outside = (!core.state.effects.is_empty()).then(|| core.sort_effects());
         core.wake_those_who_can_go_on();
         let ring_timer = core.timer_is_outdated();
         #[cfg(feature = "durable")]
         let ring_writer = core.writer_is_needed();
 
         // One wake-up is the usual case, and needs no allocation.
-        let last = core.waiters.woken.pop();
-        let more =
-            (!core.waiters.woken.is_empty()).then(|| std::mem::take(&mut core.waiters.woken));
+        let woken = &mut core.waiters.woken;
+        let last = woken.pop();
+        let more = (!woken.is_empty()).then(|| mem::take(woken));
         drop(core);
 
-        for waker in more.into_iter().flatten().chain(last) {
-            contain(|| waker.wake());
+        if let Some(last) = last {
+            for waker in more.into_iter().flatten().chain([last]) {
+                contain(|| waker.wake());
+            }
         }
         if ring_timer {
             contain(|| self.timer.ring());
@@ -54,11 +79,18 @@ impl<T> Shared<T> {
         if ring_writer {
             self.ring_writer();
         }
-        for effect in outside {
-            self.carry_out(effect);
+        if let Some(outside) = outside {
+            self.finish_outside(outside);
         }
+    }
+
+    fn finish_outside(&self, outside: Outside<T>) {
+        outside
+            .effects
+            .into_iter()
+            .for_each(|effect| self.carry_out(effect));
         #[cfg(feature = "durable")]
-        if !departed.is_empty() {
+        if !outside.departed.is_empty() {
             self.release_if_abandoned();
         }
     }

@@ -38,8 +38,7 @@ impl<T> State<T> {
     }
 
     pub(super) fn fill_buffers(&mut self) {
-        while !self.rota.is_empty()
-            && !self.is_stopped()
+        while !self.is_stopped()
             && let Some(highest) = self.lanes.highest_busy()
             && let Some(&id) = (self.rota.with_room.values())
                 .find(|id| self.accounts[**id].config.min_priority <= highest)

@@ -114,8 +114,12 @@ impl<T> State<T> {
     /// complete, so that both see a whole batch and not its first message.
     #[inline]
     pub(crate) fn follow_up(&mut self) {
-        self.fill_buffers();
-        self.grant_places();
+        if !self.rota.is_empty() {
+            self.fill_buffers();
+        }
+        if !self.line.is_empty() {
+            self.grant_places();
+        }
     }
 
     #[inline]
