@@ -29,8 +29,8 @@ pub struct Received {
 
 impl Model {
     pub fn attach(&mut self, settings: ConsumerSettings) -> Option<Serial> {
-        let is_limited =
-            self.settings.ack_timeout.is_some() || self.settings.max_in_flight.is_some();
+        let times_out = self.settings.ack_timeout.is_some_and(|t| t != NEVER);
+        let is_limited = times_out || self.settings.max_in_flight.is_some();
         if settings.ack_mode == AckMode::Cumulative && is_limited {
             return None;
         }
