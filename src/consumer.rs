@@ -1,8 +1,10 @@
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use crate::shared::{Deadline, Operation, Receiver, Receiving, Want};
+use crate::shared::{Deadline, Kind, Operation, Receiver, Receiving, Want};
 use crate::{Batch, Delivery, Failure, RecvError, SettleError};
 
 /// One worker's way to receive from a [`PriorityQueue`](crate::PriorityQueue).
@@ -29,7 +31,7 @@ impl<T: Send + 'static> Consumer<T> {
     /// [`Closed`](RecvError::Closed) once the queue is [closed](crate::PriorityQueue::close) and
     /// its work is done. [`PrefetchFull`](RecvError::PrefetchFull) if only deliveries that this
     /// consumer dropped in `Cumulative` mode hold it up, where a broker's client would hang.
-    #[inline]
+    #[inline(always)]
     pub fn recv(&mut self) -> Result<Delivery<T>, RecvError> {
         self.recv_by(Deadline::Never)
     }
@@ -40,7 +42,7 @@ impl<T: Send + 'static> Consumer<T> {
     ///
     /// [`Closed`](RecvError::Closed); else [`PrefetchFull`](RecvError::PrefetchFull) if the
     /// consumer has no room or its dropped deliveries hold it up; else [`Empty`](RecvError::Empty).
-    #[inline]
+    #[inline(always)]
     pub fn try_recv(&mut self) -> Result<Delivery<T>, RecvError> {
         self.recv_by(Deadline::NOW)
     }
@@ -50,7 +52,7 @@ impl<T: Send + 'static> Consumer<T> {
     /// # Errors
     ///
     /// As for [`try_recv`](Self::try_recv).
-    #[inline]
+    #[inline(always)]
     pub fn recv_timeout(&mut self, timeout: Duration) -> Result<Delivery<T>, RecvError> {
         self.recv_by(Deadline::In(timeout))
     }
@@ -67,12 +69,11 @@ impl<T: Send + 'static> Consumer<T> {
     /// goes to another consumer. A future that is kept but no longer polled holds on to that
     /// wake-up, so drop it, or use the consumer as a `Stream`.
     #[inline]
-    pub async fn recv_async(&mut self) -> Result<Delivery<T>, RecvError> {
-        if let Some(taken) = self.receiver.take_ready() {
-            return Ok(Delivery::new(taken));
+    pub fn recv_async(&mut self) -> impl Future<Output = Result<Delivery<T>, RecvError>> {
+        Recv {
+            consumer: self,
+            pending: false,
         }
-        self.receiving(Want::one(Deadline::Never)).future().await?;
-        Ok(Delivery::new(self.receiver.take_one()))
     }
 
     /// Waits for one message, then takes what is ready, up to `max` and the consumer's room. With
@@ -222,8 +223,48 @@ impl<T: Send + 'static> Consumer<T> {
         Ok(Delivery::new(self.receiver.take_one()))
     }
 
+    #[inline(always)]
+    fn poll_recv(
+        &mut self,
+        kind: Kind,
+        context: &Context<'_>,
+    ) -> Poll<Result<Delivery<T>, RecvError>> {
+        if let Some(taken) = self.receiver.take_ready() {
+            return Poll::Ready(Ok(Delivery::new(taken)));
+        }
+        ready!(Receiving::poll_one(&mut self.receiver, kind, context))?;
+        Poll::Ready(Ok(Delivery::new(self.receiver.take_one())))
+    }
+
     fn receiving(&mut self, want: Want) -> Receiving<'_, T> {
         Receiving::new(&mut self.receiver, want)
+    }
+}
+
+/// The future of [`Consumer::recv_async`]. The body of an `async fn` cannot be marked for
+/// inlining, and a call that returns a delivery through memory doubles the cost of a receive.
+struct Recv<'a, T> {
+    consumer: &'a mut Consumer<T>,
+    pending: bool,
+}
+
+impl<T: Send + 'static> Future for Recv<'_, T> {
+    type Output = Result<Delivery<T>, RecvError>;
+
+    #[inline(always)]
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let poll = self.consumer.poll_recv(Kind::Future, context);
+        self.pending = poll.is_pending();
+        poll
+    }
+}
+
+impl<T> Drop for Recv<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.pending {
+            self.consumer.receiver.give_up();
+        }
     }
 }
 
@@ -244,21 +285,11 @@ impl<T: Send + 'static> Consumer<T> {
 impl<T: Send + 'static> futures_core::Stream for Consumer<T> {
     type Item = Delivery<T>;
 
-    fn poll_next(
-        mut self: std::pin::Pin<&mut Self>,
-        context: &mut std::task::Context<'_>,
-    ) -> std::task::Poll<Option<Delivery<T>>> {
-        if let Some(taken) = self.receiver.take_ready() {
-            return Some(Delivery::new(taken)).into();
-        }
-        let received = self
-            .receiving(Want::one(Deadline::Never))
-            .poll_stream(context);
-        received.map(|result| {
-            result
-                .ok()
-                .map(|()| Delivery::new(self.receiver.take_one()))
-        })
+    #[inline(always)]
+    fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Delivery<T>>> {
+        self.get_mut()
+            .poll_recv(Kind::Stream, context)
+            .map(Result::ok)
     }
 }
 

@@ -26,7 +26,7 @@ pub(crate) use receiver::{Receiver, Taken};
 pub(crate) use receiving::{Receiving, Want};
 use seat::Seat;
 pub(crate) use sending::{Parcel, Sending};
-pub(crate) use wait::{Deadline, Operation};
+pub(crate) use wait::{Deadline, Kind, Operation};
 
 use crate::state::State;
 use crate::sync::{self, AtomicUsize, Mutex};

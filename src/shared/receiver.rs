@@ -65,10 +65,13 @@ impl<T: Send + 'static> Receiver<T> {
     #[inline(always)]
     pub(crate) fn ack_and_take_plain(&mut self) -> Option<Plain<T>> {
         let consumer = self.seat.consumer;
-        self.shared.with(|core, _| {
-            core.state.credit_own_acks(consumer, 1);
-            core.take_plain(consumer)
-        })
+        self.shared.with(
+            #[inline(always)]
+            |core, _| {
+                core.state.credit_own_acks(consumer, 1);
+                core.take_plain(consumer)
+            },
+        )
     }
 
     /// A shortcut past [`Receiving`](super::Receiving) for a message that is there for the taking.
@@ -78,15 +81,18 @@ impl<T: Send + 'static> Receiver<T> {
             return None;
         }
         let consumer = self.seat.consumer;
-        let plain = self.shared.with(|core, now| {
-            let plain = core.take_plain(consumer);
-            if plain.is_none()
-                && let Some(token) = core.receive(consumer, 1, &mut self.hand, now)
-            {
-                self.token = token;
-            }
-            plain
-        });
+        let plain = self.shared.with(
+            #[inline(always)]
+            |core, now| {
+                let plain = core.take_plain(consumer);
+                if plain.is_none()
+                    && let Some(token) = core.receive(consumer, 1, &mut self.hand, now)
+                {
+                    self.token = token;
+                }
+                plain
+            },
+        );
         match plain {
             Some(plain) => Some(self.hand_over(plain.into(), 0)),
             None if self.hand.is_empty() => None,
@@ -142,7 +148,7 @@ impl<T> Receiver<T> {
     }
 
     /// Ends any wait, and puts back what no caller has seen.
-    pub(super) fn give_up(&mut self) {
+    pub(crate) fn give_up(&mut self) {
         self.shared.leave(&mut self.ticket);
         if !self.hand.is_empty() {
             self.shared.with(|core, now| {

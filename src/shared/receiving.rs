@@ -1,8 +1,9 @@
 //! Receiving, in every form: one or many, at once or with a wait, by a thread or a task.
 
+use std::task::{Context, Poll};
 use std::time::Duration;
 
-use super::wait::{Blocked, Caller, Deadline, Operation, Step, done};
+use super::wait::{Blocked, Caller, Deadline, Kind, Operation, Step, done};
 use super::waiters::Need;
 use super::{Core, Receiver};
 use crate::RecvError;
@@ -59,14 +60,16 @@ impl<'a, T> Receiving<'a, T> {
         }
     }
 
-    /// A stream has no future to own its wait, so that stays with the receiver between polls.
-    #[cfg(feature = "futures")]
-    pub(crate) fn poll_stream(
-        mut self,
-        context: &std::task::Context<'_>,
-    ) -> std::task::Poll<Result<(), RecvError>> {
-        let poll = self.poll_as(super::wait::Kind::Stream, context);
-        self.keep |= poll.is_pending();
+    /// Polls for one message. The wait stays with the receiver between polls, until it is polled
+    /// again or [gives up](Receiver::give_up).
+    pub(crate) fn poll_one(
+        receiver: &'a mut Receiver<T>,
+        kind: Kind,
+        context: &Context<'_>,
+    ) -> Poll<Result<(), RecvError>> {
+        let mut receiving = Self::new(receiver, Want::one(Deadline::Never));
+        let poll = receiving.poll_as(kind, context);
+        receiving.keep |= poll.is_pending();
         poll
     }
 

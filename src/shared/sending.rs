@@ -26,13 +26,16 @@ impl<T> Shared<T> {
             return Err(parcel);
         }
         let count = messages.len();
-        self.with(|core, now| {
-            if core.state.is_open_to(count) {
-                Ok(core.state.accept(parcel, count, now))
-            } else {
-                Err(parcel)
-            }
-        })
+        self.with(
+            #[inline(always)]
+            |core, now| {
+                if core.state.is_open_to(count) {
+                    Ok(core.state.accept(parcel, count, now))
+                } else {
+                    Err(parcel)
+                }
+            },
+        )
     }
 }
 

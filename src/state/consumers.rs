@@ -158,7 +158,9 @@ impl<T> State<T> {
                 let Some(message) = self.next_for(id) else {
                     break;
                 };
-                hand.extend(self.hand_out(id, message, now));
+                if let Some(message) = self.hand_out(id, message, now) {
+                    hand.push(message);
+                }
             }
         }
         if hand.is_empty() {
@@ -170,6 +172,7 @@ impl<T> State<T> {
         Some(first_token)
     }
 
+    #[inline(always)]
     fn next_for(&mut self, id: ConsumerId) -> Option<Message<T>> {
         let account = &self.accounts[id];
         match account.config.dispatch {
@@ -187,6 +190,7 @@ impl<T> State<T> {
     }
 
     /// Puts a message in flight, unless it turns out to have expired.
+    #[inline(always)]
     fn hand_out(
         &mut self,
         id: ConsumerId,

@@ -54,10 +54,17 @@ impl<T> Lane<T> {
         plain.into_iter().chain(other).min()
     }
 
+    #[inline(always)]
     pub(super) fn pop_first(&mut self) -> Option<Message<T>> {
-        let plain = self.plain.first().map(|message| message.stamp);
-        let is_first = |other: &Message<T>| plain.is_none_or(|plain| other.envelope.stamp < plain);
-        (self.others.pop_first_if(is_first)).or_else(|| self.plain.pop_first().map(Message::from))
+        if !self.others.is_empty() && (self.plain.is_empty() || self.starts_with_terms()) {
+            self.others.pop_first()
+        } else {
+            self.plain.pop_first().map(Message::from)
+        }
+    }
+
+    fn starts_with_terms(&self) -> bool {
+        self.first() == self.others.first().map(|message| message.envelope.stamp)
     }
 
     /// Takes up to `max` messages from the front, if the lane has none but plain ones. It may stop

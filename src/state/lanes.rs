@@ -75,7 +75,7 @@ impl<T> Lanes<T> {
     }
 
     /// The next message from the lanes at `floor` and above.
-    #[inline]
+    #[inline(always)]
     pub(super) fn pop(&mut self, floor: Priority) -> Option<Message<T>> {
         let open = self.busy & (u16::MAX << floor.lane());
         let highest = open.checked_ilog2()? as usize;

@@ -106,21 +106,24 @@ impl<E: Keyed, const SPARE: usize> Sorted<E, SPARE> {
         self.run.front()?.entry()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn pop_first(&mut self) -> Option<E> {
         self.pop_first_if(|_| true)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn pop_first_if(&mut self, test: impl FnOnce(&E) -> bool) -> Option<E> {
         if self.starts_with_stray() {
             let first = self.strays.first_entry()?;
             return test(first.get()).then(|| first.remove());
         }
-        test(self.run.front()?.entry()?).then(|| self.pop_run())?
+        if !test(self.run.front()?.entry()?) {
+            return None;
+        }
+        self.pop_run()
     }
 
-    #[inline]
+    #[inline(always)]
     fn pop_run(&mut self) -> Option<E> {
         let first = self.run.pop_front()?;
         self.tidy();
@@ -131,17 +134,22 @@ impl<E: Keyed, const SPARE: usize> Sorted<E, SPARE> {
     /// may stop early. Returns how many it took.
     #[inline(always)]
     pub(crate) fn pop_many(&mut self, max: usize, mut sink: impl FnMut(E)) -> usize {
-        let mut count = 0;
-        if self.strays.is_empty() {
-            while count < max
-                && let Some(Slot::Filled(entry)) =
-                    self.run.pop_front_if(|slot| slot.entry().is_some())
-            {
-                sink(entry);
-                count += 1;
-            }
-            self.tidy();
+        if !self.strays.is_empty() {
+            return 0;
         }
+        let mut count = 0;
+        while count < max
+            && let Some(slot) = self.run.pop_front()
+        {
+            match slot {
+                Slot::Filled(entry) => {
+                    sink(entry);
+                    count += 1;
+                }
+                Slot::Gap(_) => self.gaps -= 1,
+            }
+        }
+        self.tidy();
         count
     }
 
@@ -239,7 +247,7 @@ impl<E: Keyed, const SPARE: usize> Sorted<E, SPARE> {
         )
     }
 
-    #[inline]
+    #[inline(always)]
     fn tidy(&mut self) {
         if self.gaps > 0 {
             self.close_gaps();
