@@ -6,6 +6,7 @@
 //! nobody waits for.
 
 use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -227,10 +228,11 @@ impl<T> Shared<T> {
             || changes
                 .iter()
                 .any(|change| matches!(change, Change::Sent(_)));
-        let result = store
-            .as_mut()
-            .filter(|_| sound)
-            .map(|store| store.commit(changes, sync));
+        let result = store.as_mut().filter(|_| sound).map(|store| {
+            // Others sleep on this commit, so it must have an outcome.
+            catch_unwind(AssertUnwindSafe(|| store.commit(changes, sync)))
+                .unwrap_or_else(|_| Err(io::Error::other("the store panicked")))
+        });
         if last {
             *store = None;
             self.ring_writer();

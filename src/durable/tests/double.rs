@@ -21,6 +21,7 @@ struct Medium {
     writes: usize,
     syncs: usize,
     failing_write: Option<usize>,
+    panics: bool,
     stalled: bool,
     /// Whether a write is waiting for the stall to end.
     stuck: bool,
@@ -37,6 +38,12 @@ impl Double {
     pub(super) fn failing_at(write: usize) -> Self {
         let double = Self::default();
         double.change(|medium| medium.failing_write = Some(write));
+        double
+    }
+
+    pub(super) fn panicking() -> Self {
+        let double = Self::default();
+        double.change(|medium| medium.panics = true);
         double
     }
 
@@ -107,6 +114,7 @@ impl Records for Double {
         self.change(|medium| medium.stuck = medium.stalled);
         self.wait_until(|medium| !medium.stalled);
         self.change(|medium| {
+            assert!(!medium.panics, "a bug in the store");
             medium.stuck = false;
             medium.writes += 1;
             writes

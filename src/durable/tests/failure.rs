@@ -122,3 +122,14 @@ fn a_failure_reaches_all_who_wait_and_all_who_come_later() {
     );
     assert!(queue.is_empty());
 }
+
+#[test]
+fn a_panic_on_the_writer_thread_is_a_failure_and_not_a_hang() {
+    let queue = Double::panicking().open();
+    let sent = futures::executor::block_on(queue.send_async(7, Priority::LOW));
+    assert!(matches!(sent, Err(SendError::Storage { payload: 7, .. })));
+    assert!(matches!(
+        queue.consumer().recv(),
+        Err(RecvError::Storage(_))
+    ));
+}
