@@ -76,7 +76,8 @@ impl Traffic {
 /// they would in a plain sum.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Checksum {
-    count: u64,
+    /// Narrower than the sum, or the two are updated as one vector, which takes 3 ns a message.
+    count: u32,
     squares: u64,
 }
 
@@ -94,7 +95,7 @@ impl<T: Payload> Sink<T> for Checksum {
     #[inline(always)]
     fn accept(&mut self, payload: &T) {
         let serial = payload.serial();
-        self.count += 1;
+        self.count = self.count.wrapping_add(1);
         self.squares = self.squares.wrapping_add(serial.wrapping_mul(serial));
     }
 }
@@ -102,7 +103,7 @@ impl<T: Payload> Sink<T> for Checksum {
 impl Sum for Checksum {
     fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
         parts.fold(Self::default(), |total, part| Self {
-            count: total.count + part.count,
+            count: total.count.wrapping_add(part.count),
             squares: total.squares.wrapping_add(part.squares),
         })
     }
