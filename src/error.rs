@@ -87,6 +87,8 @@ impl<T> fmt::Debug for SendError<T> {
 /// Why a receive gave no message.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
+// A one-byte tag makes the compiler copy a `Result<Delivery<T>, _>` in slow, misaligned pieces.
+#[repr(usize)]
 pub enum RecvError {
     /// Nothing is ready for this consumer, or a pause or limit of the queue keeps it back.
     #[error("no message is ready")]

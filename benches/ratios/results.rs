@@ -1,9 +1,11 @@
 //! The measured times of one suite, and the ratios between them.
 
+use std::{sync::mpsc, thread, time::Duration};
+
 use crate::{
     suite::Plan,
     support::{
-        cli::Common,
+        cli::{self, Common},
         contenders::Contender,
         job::{Job, Shape},
         rounds,
@@ -37,7 +39,7 @@ impl Results {
                     shape,
                     capacity: plan.capacity,
                 };
-                let measure = |contender: &Contender| job.ns_a_message((contender.time)(&job));
+                let measure = |contender: &Contender| job.ns_a_message(time(contender, &job));
                 let medians = rounds::medians(common.rounds, contenders, measure);
                 for (line, median) in lines.iter_mut().zip(medians) {
                     line.times.push(median);
@@ -58,4 +60,17 @@ impl Results {
         };
         ours.times.iter().enumerate().map(ratio).collect()
     }
+}
+
+/// Ends the program if the run hangs, as a bounded `async-priority-channel` now and then does.
+fn time(contender: &Contender, job: &Job) -> Duration {
+    let patience = Duration::from_micros(30_000_000 + 50 * job.traffic.len() as u64);
+    let (name, shape) = (contender.name, job.shape);
+    let (_running, watch) = mpsc::channel::<()>();
+    thread::spawn(move || {
+        if watch.recv_timeout(patience) == Err(mpsc::RecvTimeoutError::Timeout) {
+            cli::refuse(&format!("{name} has stalled at {shape}"));
+        }
+    });
+    (contender.time)(job)
 }
