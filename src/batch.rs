@@ -53,7 +53,8 @@ impl<T> Batch<T> {
     /// Acks every message, and returns the payloads.
     pub fn ack(mut self) -> Result<Vec<T>, SettleError> {
         let messages = mem::take(&mut self.taken.contents);
-        self.taken.seat.ack(self.taken.token, &messages)?;
+        let envelopes = messages.iter().map(|message| &message.envelope);
+        self.taken.seat.ack(self.taken.token, envelopes)?;
         Ok(Message::payloads(messages))
     }
 

@@ -1,5 +1,4 @@
 use std::ops::Deref;
-use std::slice;
 use std::time::Duration;
 use std::{fmt, mem};
 
@@ -95,19 +94,14 @@ impl<T: Send + 'static> Delivery<T> {
     /// The message is done. Returns its payload.
     #[inline(always)]
     pub fn ack(mut self) -> Result<T, SettleError> {
-        let Some(Taken {
-            contents: message,
+        let Taken {
+            contents: Message { envelope, payload },
             seat,
-            ..
-        }) = self.taken.take_if(|taken| taken.is_plain())
-        else {
-            return self.ack_on_terms();
-        };
+            token,
+        } = self.take();
         // It is empty now, and this spares the hot path a call to find that out.
         mem::forget(self);
-        seat.add_acks(1);
-        seat.recycle();
-        Ok(message.into_payload())
+        seat.ack_one(token, envelope).map(|()| payload)
     }
 
     /// Acks. If the next message is plain like this one, receives it under the same lock, becomes
@@ -115,7 +109,7 @@ impl<T: Send + 'static> Delivery<T> {
     #[inline(always)]
     pub(crate) fn ack_and_renew(&mut self, receiver: &mut Receiver<T>) -> bool {
         let Some(taken) = self.taken.as_mut().filter(|taken| taken.is_plain()) else {
-            contain(|| drop(self.ack_on_terms()));
+            contain(|| drop(Self::new(self.take()).ack()));
             return false;
         };
         let Some(Plain { stamp, payload }) = receiver.ack_and_take_plain() else {
@@ -126,18 +120,6 @@ impl<T: Send + 'static> Delivery<T> {
         let done = mem::replace(&mut taken.contents.payload, payload);
         contain(|| drop(done));
         true
-    }
-
-    #[inline(never)]
-    fn ack_on_terms(&mut self) -> Result<T, SettleError> {
-        let Taken {
-            contents: message,
-            seat,
-            token,
-        } = self.take();
-        let acked = seat.ack(token, slice::from_ref(&message));
-        seat.recycle();
-        acked.map(|()| message.payload)
     }
 
     /// Handling failed. The [`Failure`] says why, and whether and when to try again.

@@ -38,7 +38,7 @@ impl<T> Taken<T, Message<T>> {
     /// Whether its ack is only a count.
     #[inline(always)]
     pub(crate) fn is_plain(&self) -> bool {
-        self.seat.lock_free && self.contents.envelope.terms.is_none()
+        self.seat.is_plain(&self.contents.envelope)
     }
 }
 

@@ -8,6 +8,7 @@
 
 use std::any::Any;
 use std::cell::Cell;
+use std::iter;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 
@@ -15,7 +16,7 @@ use crossbeam_utils::CachePadded;
 
 use super::{Core, Shared};
 use crate::SettleError;
-use crate::message::{ConsumerId, Message, Token};
+use crate::message::{ConsumerId, Envelope, Message, Token};
 use crate::state::{Slip, State, Tracking, Verdict};
 use crate::sync::AtomicU64;
 use crate::time::Now;
@@ -52,6 +53,28 @@ impl<T: Send + 'static> Seat<T> {
         spare
             .filter(|seat| Arc::ptr_eq(seat, self))
             .unwrap_or_else(|| self.clone())
+    }
+
+    /// Acks one delivery, which is then done with its reference.
+    #[inline(always)]
+    pub(crate) fn ack_one(
+        self: Arc<Self>,
+        token: Token,
+        envelope: Envelope,
+    ) -> Result<(), SettleError> {
+        if !self.is_plain(&envelope) {
+            return self.ack_on_terms(token, envelope);
+        }
+        self.add_acks(1);
+        self.recycle();
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn ack_on_terms(self: Arc<Self>, token: Token, envelope: Envelope) -> Result<(), SettleError> {
+        let acked = self.ack(token, iter::once(&envelope));
+        self.recycle();
+        acked
     }
 
     #[inline(always)]
@@ -103,19 +126,29 @@ impl<T> Seat<T> {
         }
     }
 
+    /// Whether the ack of this message is only a count.
+    #[inline(always)]
+    pub(super) fn is_plain(&self, envelope: &Envelope) -> bool {
+        self.lock_free && envelope.terms.is_none()
+    }
+
     /// Acks messages that were received together, the first with `token`.
     #[inline]
-    pub(crate) fn ack(&self, token: Token, messages: &[Message<T>]) -> Result<(), SettleError> {
-        if !self.lock_free || messages.iter().any(|message| message.envelope.has_keys()) {
-            return self.ack_under_lock(token, messages);
+    pub(crate) fn ack<'a>(
+        &self,
+        token: Token,
+        envelopes: impl ExactSizeIterator<Item = &'a Envelope> + Clone,
+    ) -> Result<(), SettleError> {
+        if !self.lock_free || envelopes.clone().any(Envelope::has_keys) {
+            return self.ack_under_lock(token, envelopes);
         }
-        self.add_acks(messages.len());
+        self.add_acks(envelopes.len());
         Ok(())
     }
 
     /// Acks messages without keys, if the seat is `lock_free`.
     #[inline]
-    pub(crate) fn add_acks(&self, count: usize) {
+    fn add_acks(&self, count: usize) {
         if self
             .acks
             .fetch_add(count as u64 * ONE_ACK, Ordering::AcqRel)
@@ -134,9 +167,13 @@ impl<T> Seat<T> {
     }
 
     #[inline(never)]
-    fn ack_under_lock(&self, token: Token, messages: &[Message<T>]) -> Result<(), SettleError> {
-        let acked = self.settle(token, messages, |core, slip, message, _| {
-            core.state.ack(slip, &message.envelope)
+    fn ack_under_lock<'a>(
+        &self,
+        token: Token,
+        envelopes: impl Iterator<Item = &'a Envelope>,
+    ) -> Result<(), SettleError> {
+        let acked = self.settle(token, envelopes, |core, slip, envelope, _| {
+            core.state.ack(slip, envelope)
         });
         match acked {
             // An ack got there first, and this one agrees with it.

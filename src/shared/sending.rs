@@ -11,10 +11,23 @@ use crate::{MessageId, SendError};
 pub(crate) trait Parcel<T>:
     AsRef<[Message<T>]> + AsMut<[Message<T>]> + IntoIterator<Item = Message<T>>
 {
+    /// Like `into_iter`, which for an array keeps a payload with a `Drop` out of registers.
+    fn unpack(self) -> impl Iterator<Item = Message<T>>;
 }
 
-impl<T> Parcel<T> for [Message<T>; 1] {}
-impl<T> Parcel<T> for Vec<Message<T>> {}
+impl<T> Parcel<T> for [Message<T>; 1] {
+    #[inline(always)]
+    fn unpack(self) -> impl Iterator<Item = Message<T>> {
+        let [message] = self;
+        std::iter::once(message)
+    }
+}
+
+impl<T> Parcel<T> for Vec<Message<T>> {
+    fn unpack(self) -> impl Iterator<Item = Message<T>> {
+        self.into_iter()
+    }
+}
 
 impl<T> Shared<T> {
     /// A shortcut past [`Sending`] for messages that nothing could refuse or delay. Returns the
@@ -26,16 +39,19 @@ impl<T> Shared<T> {
             return Err(parcel);
         }
         let count = messages.len();
-        self.with(
+        // Passed back apart from the id, or every send would copy room for it out of the closure.
+        let mut refused = None;
+        let id = self.with(
             #[inline(always)]
             |core, now| {
-                if core.state.is_open_to(count) {
-                    Ok(core.state.accept(parcel, count, now))
-                } else {
-                    Err(parcel)
+                if !core.state.is_open_to(count) {
+                    refused = Some(parcel);
+                    return None;
                 }
+                Some(core.state.accept(parcel.unpack(), count, now))
             },
-        )
+        );
+        id.ok_or_else(|| refused.expect("it was refused"))
     }
 }
 
