@@ -92,8 +92,10 @@ fn soak(setup: Setup, messages: u64, runtime: &Runtime) {
     let ledger = Arc::new(Ledger::new(messages));
     let queue = setup.queue(&ledger);
     let rig = Rig { queue, ledger };
+    let head_start = setup.head_start();
+    producers::send_all(&rig, 0..head_start, runtime);
     let workers = workers::start(&rig, setup, runtime);
-    let serials_of = |lap| messages * lap / LAPS..messages * (lap + 1) / LAPS;
+    let serials_of = |lap| head_start.max(messages * lap / LAPS)..messages * (lap + 1) / LAPS;
 
     let mut memory = Vec::with_capacity(LAPS as usize);
     for lap in 0..LAPS - 1 {

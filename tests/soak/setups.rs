@@ -47,6 +47,15 @@ impl Setup {
         builder.build().unwrap()
     }
 
+    /// How many messages are sent before any worker starts. Workers that keep up would otherwise
+    /// leave nothing to evict.
+    pub fn head_start(self) -> u64 {
+        match self {
+            Self::Impatient => 8 * CAPACITY as u64,
+            _ => 0,
+        }
+    }
+
     pub fn ack_modes(self) -> &'static [AckMode] {
         match self {
             Self::Cumulative => &[AckMode::Cumulative, AckMode::Individual],
