@@ -1,12 +1,16 @@
 //! The measured times of one suite, and the ratios between them.
 
-use std::{sync::mpsc, thread, time::Duration};
+use std::{
+    sync::mpsc::{self, RecvTimeoutError},
+    thread,
+    time::Duration,
+};
 
 use crate::{
     suite::Plan,
     support::{
-        cli::{self, Common},
-        contenders::Contender,
+        cli::Common,
+        contenders::{Contender, Role},
         job::{Job, Shape},
         rounds,
         traffic::{Mix, Traffic},
@@ -62,15 +66,20 @@ impl Results {
     }
 }
 
-/// Ends the program if the run hangs, as a bounded `async-priority-channel` now and then does.
+/// Times a run on a thread of its own, because `async-priority-channel` now and then hangs with
+/// all its threads asleep. Such a run is left behind and repeated; one of ours ends the program.
 fn time(contender: &Contender, job: &Job) -> Duration {
-    let patience = Duration::from_micros(30_000_000 + 50 * job.traffic.len() as u64);
-    let (name, shape) = (contender.name, job.shape);
-    let (_running, watch) = mpsc::channel::<()>();
-    thread::spawn(move || {
-        if watch.recv_timeout(patience) == Err(mpsc::RecvTimeoutError::Timeout) {
-            cli::refuse(&format!("{name} has stalled at {shape}"));
+    let patience = Duration::from_micros(10_000_000 + 50 * job.traffic.len() as u64);
+    let stalled = format!("{} stalled at {}", contender.name, job.shape);
+    loop {
+        let (report, outcome) = mpsc::channel();
+        let (run, job) = (contender.time, job.clone());
+        thread::spawn(move || report.send(run(&job)));
+        match outcome.recv_timeout(patience) {
+            Ok(time) => return time,
+            Err(RecvTimeoutError::Disconnected) => panic!("{} failed", contender.name),
+            Err(_) if matches!(contender.role, Role::Ours(_)) => panic!("{stalled}"),
+            Err(_) => eprintln!("{stalled}; trying again"),
         }
-    });
-    (contender.time)(job)
+    }
 }
