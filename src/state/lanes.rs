@@ -138,10 +138,12 @@ impl<T> Lanes<T> {
 
     /// Smooth weighted round robin: every lane earns its weight, and the richest pays for all.
     fn richest_lane(&mut self, open: u16, weights: &[u32; LANES]) -> Option<usize> {
-        let mut round = 0;
+        let round: i64 = bits(open).map(|lane| i64::from(weights[lane])).sum();
         for lane in bits(open) {
-            self.credit[lane] += i64::from(weights[lane]);
-            round += i64::from(weights[lane]);
+            // While the same lanes are busy, none gets two rounds ahead or behind. More is left
+            // from the company of a much heavier lane, and would come out in one burst.
+            let carried = self.credit[lane].clamp(-2 * round, 2 * round);
+            self.credit[lane] = carried + i64::from(weights[lane]);
         }
         let richest = bits(open).max_by_key(|&lane| self.credit[lane])?;
         self.credit[richest] -= round;

@@ -72,3 +72,15 @@ fn the_largest_weights_do_not_overflow() {
     }
     assert_eq!(work_off(&mut c).concat(), "abcabc");
 }
+
+#[test]
+fn credit_earned_beside_a_heavy_lane_does_not_come_out_in_a_burst() {
+    let (q, mut c, _) = weighted(1000);
+    send(&q, P0, ["c"; 20]);
+    send(&q, P9, ["a"; 501]);
+    let beside_heavy = c.recv_batch(502).unwrap().ack().unwrap();
+    assert_eq!(beside_heavy.iter().filter(|it| **it == "c").count(), 1);
+
+    send(&q, P1, ["b"; 20]);
+    assert_eq!(work_off(&mut c)[..9].concat(), "bbbcbcbcb");
+}

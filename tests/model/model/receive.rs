@@ -236,13 +236,15 @@ impl Model {
     fn take_weighted_turn(&mut self, weights: &[u32; 10], busy: &[Priority]) -> Option<Priority> {
         let index = |lane: Priority| usize::from(lane.get());
         let weight = |&lane: &Priority| i64::from(weights[index(lane)]);
+        let round: i64 = busy.iter().map(weight).sum();
         for lane in busy {
-            self.credit[index(*lane)] += weight(lane);
+            let credit = &mut self.credit[index(*lane)];
+            *credit = (*credit).clamp(-2 * round, 2 * round) + weight(lane);
         }
         let richest = *busy
             .iter()
             .max_by_key(|&&lane| (self.credit[index(lane)], lane))?;
-        self.credit[index(richest)] -= busy.iter().map(weight).sum::<i64>();
+        self.credit[index(richest)] -= round;
         Some(richest)
     }
 }
