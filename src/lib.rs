@@ -70,8 +70,8 @@
 //!
 //! # Async
 //!
-//! What can wait has an `_async` form. They run on any executor, are safe to cancel, and mix
-//! freely with threads on one queue. Settling never waits, so it needs no such form.
+//! Sends, receives, `wait_idle` and `shutdown` have `_async` forms. They run on any executor, are
+//! safe to cancel, and mix freely with threads on one queue. Settling needs no such form.
 //!
 //! ```
 //! use overtake::{Priority, PriorityQueue};
@@ -113,7 +113,8 @@
 //! # Threads
 //!
 //! A queue starts one timer thread when it first has a deadline to keep, such as a backoff. The
-//! thread ends with the queue. Waiting uses no CPU after its first microseconds.
+//! thread ends with the queue. If the system has no thread to give, the panic hook reports that and
+//! later calls try again. Waiting uses no CPU after its first microseconds.
 //!
 //! # Features
 //!

@@ -73,7 +73,7 @@ impl<T> Shared<T> {
             }
         }
         if ring_timer {
-            contain(|| self.timer.ring());
+            self.ring_timer();
         }
         #[cfg(feature = "durable")]
         if ring_writer {

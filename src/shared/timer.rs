@@ -1,5 +1,6 @@
 //! The timer thread. It starts with a queue's first deadline and ends with the queue.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{OnceLock, Weak};
 use std::time::{Duration, Instant};
 
@@ -7,6 +8,7 @@ use crossbeam_utils::sync::{Parker, Unparker};
 
 use super::{Core, Shared};
 use crate::clock::Driven;
+use crate::sync;
 use crate::time::{Clock, Time};
 
 /// For this long before a deadline, every operation reads the clock itself. So deadlines are
@@ -97,11 +99,14 @@ impl Thread {
         }
     }
 
-    pub(super) fn ring(&self) {
+    /// Starts the thread if need be, and panics if the system has none to give.
+    fn ring(&self) {
         self.bell.get_or_init(|| self.spawn()).unpark();
     }
 
     fn spawn(&self) -> Unparker {
+        #[cfg(test)]
+        assert!(!tests::OUT_OF_THREADS.get());
         let (queue, parker) = (self.queue.clone(), Parker::new());
         let bell = parker.unparker().clone();
         let run = move || {
@@ -122,6 +127,16 @@ impl Drop for Thread {
     fn drop(&mut self) {
         if let Some(bell) = self.bell.get() {
             bell.unpark();
+        }
+    }
+}
+
+impl<T> Shared<T> {
+    /// If the thread cannot start, the panic hook reports it and later operations try again.
+    pub(super) fn ring_timer(&self) {
+        if catch_unwind(AssertUnwindSafe(|| self.timer.ring())).is_err() {
+            let timer = &mut sync::lock(&self.core).timer;
+            (timer.alarm, timer.deadline) = (Time::NEVER, None);
         }
     }
 }
@@ -147,5 +162,27 @@ impl<T: Send> Driven for Shared<T> {
     fn tick(&self) -> Time {
         // Under a manual clock, every operation starts by catching up.
         self.with(|core, _| core.state.alarm())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+    use std::time::Duration;
+
+    use crate::{Priority, PriorityQueue, SendOptions};
+
+    thread_local! {
+        pub(super) static OUT_OF_THREADS: Cell<bool> = const { Cell::new(false) };
+    }
+
+    #[test]
+    fn a_thread_that_could_not_start_is_tried_again() {
+        let queue = PriorityQueue::new();
+        let later = SendOptions::new(Priority::LOW).delay(Duration::from_millis(50));
+        OUT_OF_THREADS.set(true);
+        queue.send(1, later).unwrap();
+        OUT_OF_THREADS.set(false);
+        assert_eq!(queue.consumer().recv().unwrap().ack(), Ok(1));
     }
 }
