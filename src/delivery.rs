@@ -3,7 +3,7 @@ use std::time::Duration;
 use std::{fmt, mem};
 
 use crate::failure::Retry;
-use crate::message::{Message, Plain};
+use crate::message::Message;
 use crate::shared::{Receiver, Taken, contain};
 use crate::state::Verdict;
 use crate::{Failure, MessageId, Priority, SettleError};
@@ -20,7 +20,8 @@ use crate::{Failure, MessageId, Priority, SettleError};
 ///
 /// Dropping it unsettled is a nack, so a panic or an early return loses nothing; only
 /// [`Cumulative`](crate::AckMode::Cumulative) mode differs. A message that returns takes its old
-/// place. Settling frees the consumer's slot at once and never waits.
+/// place. Settling frees the consumer's slot at once and never waits, unless the delivery is all
+/// that is left of a durable queue, which then syncs and releases its folder.
 ///
 /// Each of these takes the delivery, so it cannot be settled twice:
 ///
@@ -108,17 +109,20 @@ impl<T: Send + 'static> Delivery<T> {
     /// its delivery and returns `true`. Otherwise the delivery is spent.
     #[inline(always)]
     pub(crate) fn ack_and_renew(&mut self, receiver: &mut Receiver<T>) -> bool {
-        let Some(taken) = self.taken.as_mut().filter(|taken| taken.is_plain()) else {
-            contain(|| drop(Self::new(self.take()).ack()));
+        let taken = self.take();
+        if !taken.is_plain() {
+            contain(|| drop(Self::new(taken).ack()));
+            return false;
+        }
+        // First, because its `Drop` may take long, or send something urgent.
+        contain(|| drop(taken.contents.into_payload()));
+        let Some(next) = receiver.ack_and_take_plain() else {
             return false;
         };
-        let Some(Plain { stamp, payload }) = receiver.ack_and_take_plain() else {
-            contain(|| drop(self.take()));
-            return false;
-        };
-        taken.contents.envelope.stamp = stamp;
-        let done = mem::replace(&mut taken.contents.payload, payload);
-        contain(|| drop(done));
+        self.taken = Some(Taken {
+            contents: next.into(),
+            ..taken
+        });
         true
     }
 

@@ -123,3 +123,27 @@ fn a_handler_that_overran_its_ack_timeout_does_not_end_the_loop() {
     assert_eq!(seen, ["a", "b"]);
     assert_stats!(q, dead_letters: 2, ack_timeouts: 2, exhausted: 2);
 }
+
+#[test]
+fn the_next_message_is_chosen_after_the_last_payload_was_dropped() {
+    /// Sends an urgent message as it is dropped, and closes.
+    struct Job(Text, Option<PriorityQueue<Job>>);
+    impl Drop for Job {
+        fn drop(&mut self) {
+            if let Some(q) = self.1.take() {
+                assert!(q.send(Job("urgent", None), P9).is_ok());
+                q.close();
+            }
+        }
+    }
+
+    let q = PriorityQueue::new();
+    let jobs = [Job("first", Some(q.clone())), Job("low", None)];
+    assert!(q.send_batch(jobs.map(|job| (job, P1))).is_ok());
+    let mut seen = Vec::new();
+    let end = q.consumer().run(|job| {
+        seen.push(job.0);
+        Ok(())
+    });
+    assert_eq!((end, seen), (Ok(()), vec!["first", "urgent", "low"]));
+}
