@@ -89,8 +89,8 @@ impl<T: Send + 'static> Consumer<T> {
     /// Like [`recv_batch`](Self::recv_batch), but once a message is ready, waits up to `linger`
     /// for `max` of them. A close or a full queue ends that wait.
     ///
-    /// It takes nothing until it returns. If other consumers take all that was ready meanwhile, it
-    /// starts over.
+    /// It takes nothing until it returns. If it then finds that other consumers have taken
+    /// everything, it starts over.
     ///
     /// # Errors
     ///
@@ -280,7 +280,7 @@ impl<T> Drop for Recv<'_, T> {
 /// A stream can be left at any point, and never keeps a wake-up from another consumer. For that,
 /// a new message wakes every idle stream, so with hundreds of them `recv_async` is cheaper. On a
 /// durable queue, a stream that was left while it recorded a delivery keeps that one message
-/// until the consumer is used again or dropped.
+/// until the consumer is used again or dropped, or the queue is shut down.
 #[cfg(feature = "futures")]
 impl<T: Send + 'static> futures_core::Stream for Consumer<T> {
     type Item = Delivery<T>;

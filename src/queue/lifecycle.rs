@@ -24,6 +24,9 @@ impl<T: Send + 'static> PriorityQueue<T> {
     }
 
     /// Blocks until nothing is waiting or in flight, and no dead-letter callback is running.
+    ///
+    /// It also returns when the storage of a durable queue has failed, since nothing is delivered
+    /// after that.
     pub fn wait_idle(&self) {
         self.wait_idle_timeout(Duration::MAX);
     }
@@ -47,7 +50,8 @@ impl<T: Send + 'static> PriorityQueue<T> {
     ///
     /// Receives say [`Closed`](crate::RecvError::Closed) at once. A message that returns after the
     /// grace stays for a second call. A durable queue hands over nothing: it keeps its messages
-    /// on disk and releases its folder.
+    /// on disk and releases its folder. Sends and receives that were still waiting for the disk
+    /// are undone, and say `Closed`.
     ///
     /// ```
     /// use std::time::Duration;

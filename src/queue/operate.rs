@@ -66,7 +66,8 @@ impl<T: Send + 'static> PriorityQueue<T> {
     /// a bounded queue has no room for it. A closed queue takes them too.
     ///
     /// `choose` runs outside the lock, and until it is done other calls do not see these letters.
-    /// If it panics, they all stay dead.
+    /// If it panics, they all stay dead. A revived message is ready at once, even if it died
+    /// during a delay.
     ///
     /// ```
     /// use overtake::{Priority, PriorityQueue};

@@ -53,6 +53,10 @@ impl<T> Operation for Idling<'_, T> {
             if core.state.is_idle() {
                 return Ok(true);
             }
+            #[cfg(feature = "durable")]
+            if core.storage.failure().is_some() {
+                return Ok(false);
+            }
             deadline.wait_or(Need::Idle, false)
         })
     }
@@ -76,8 +80,10 @@ impl<T> Operation for Stopping<'_, T> {
             ticket,
             deadline,
         } = &mut self.0;
-        done!(shared.attempt(ticket, caller, |core, _| {
+        done!(shared.attempt(ticket, caller, |core, _now| {
             core.state.stop();
+            #[cfg(feature = "durable")]
+            core.state.undo_pending(_now);
             core.count_all_acks();
             if core.state.is_all_at_hand() {
                 return Ok(());

@@ -246,6 +246,7 @@ impl<T> Shared<T> {
             Some(Err(cause)) => {
                 core.storage.failure = Some(StorageError::new(cause));
                 core.state.stop();
+                core.waiters.wake_all(List::IDLE);
             }
             None => {}
         }

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 #[cfg(feature = "durable")]
-use super::wait::{Caller, Step, done};
+use super::wait::{Caller, Kind, Step, done};
 use super::waiters::Ticket;
 use super::{Core, Seat, Shared};
+#[cfg(feature = "durable")]
+use crate::RecvError;
 use crate::message::{ConsumerId, Message, Plain, Token};
 use crate::state::{Tracking, Verdict};
 use crate::time::Now;
@@ -21,9 +23,17 @@ pub(crate) struct Receiver<T> {
     /// Messages in flight that the caller has not been given yet, and the first one's token.
     pub(super) hand: Vec<Message<T>>,
     pub(super) token: Token,
-    /// The journal position that must be stored before the `hand` may be seen.
     #[cfg(feature = "durable")]
+    pub(super) recording: Option<Recording>,
+}
+
+/// A durable receive whose messages are withheld until the journal has them.
+#[cfg(feature = "durable")]
+#[derive(Clone, Copy)]
+pub(super) struct Recording {
     pub(super) position: u64,
+    /// Who may carry on with it, if it is for one message.
+    pub(super) by: Option<Kind>,
 }
 
 /// Received messages, with the means to settle them.
@@ -56,7 +66,7 @@ impl<T: Send + 'static> Receiver<T> {
             hand: Vec::new(),
             token: 0,
             #[cfg(feature = "durable")]
-            position: 0,
+            recording: None,
         })
     }
 
@@ -150,6 +160,11 @@ impl<T> Receiver<T> {
     /// Ends any wait, and puts back what no caller has seen.
     pub(crate) fn give_up(&mut self) {
         self.shared.leave(&mut self.ticket);
+        #[cfg(feature = "durable")]
+        if self.recording.take().is_some() {
+            self.shared
+                .with(|core, now| core.state.put_back(self.seat.consumer, now));
+        }
         if !self.hand.is_empty() {
             self.shared.with(|core, now| {
                 for (message, token) in self.hand.drain(..).zip(self.token..) {
@@ -186,28 +201,30 @@ impl<T> Drop for Receiver<T> {
 #[cfg(feature = "durable")]
 impl<T> Receiver<T> {
     /// A delivery must be on record before any code sees it, or a message that kills the process
-    /// would never be counted.
+    /// would never be counted. Fills the hand, unless a shutdown came first.
     pub(super) fn record_delivery(
         &mut self,
+        position: u64,
         caller: Caller<'_>,
-    ) -> Step<Result<(), crate::StorageError>> {
-        if !self.shared.parts.is_durable() {
-            return Step::Done(Ok(()));
+    ) -> Step<Result<(), RecvError>> {
+        if let Err(cause) = done!(self.shared.poll_stored(&mut self.ticket, position, caller)) {
+            return Step::Done(Err(RecvError::Storage(cause)));
         }
-        let stored = done!(
-            self.shared
-                .poll_stored(&mut self.ticket, self.position, caller)
-        );
-        if stored.is_ok() && self.seat.pre_acked {
-            self.shared.with(|core, _| {
+        self.recording = None;
+        Step::Done(self.shared.with(|core, _| {
+            self.hand = core
+                .state
+                .show(self.seat.consumer)
+                .ok_or(RecvError::Closed)?;
+            if self.seat.pre_acked {
                 for message in &self.hand {
                     _ = core
                         .state
                         .ack(self.seat.slip(self.token), &message.envelope);
                 }
-            });
-        }
-        Step::Done(stored)
+            }
+            Ok(())
+        }))
     }
 }
 

@@ -3,6 +3,8 @@
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+#[cfg(feature = "durable")]
+use super::receiver::Recording;
 use super::wait::{Blocked, Caller, Deadline, Kind, Operation, Step, done};
 use super::waiters::Need;
 use super::{Core, Receiver};
@@ -49,8 +51,15 @@ pub(crate) struct Receiving<'a, T> {
 
 impl<'a, T> Receiving<'a, T> {
     pub(crate) fn new(receiver: &'a mut Receiver<T>, want: Want) -> Self {
-        // A batch future that was leaked in mid-wait can have left more than is wanted now.
-        if receiver.hand.len() > want.max {
+        Self::resume(receiver, want, None)
+    }
+
+    /// Carries on with a recording that a caller of this kind began. Any other was left by a
+    /// stream or a leaked future, and its messages may no longer be the best.
+    #[cfg_attr(not(feature = "durable"), expect(unused_variables))]
+    fn resume(receiver: &'a mut Receiver<T>, want: Want, kind: Option<Kind>) -> Self {
+        #[cfg(feature = "durable")]
+        if (receiver.recording).is_some_and(|left| kind.is_none() || left.by != kind) {
             receiver.give_up();
         }
         Self {
@@ -67,37 +76,48 @@ impl<'a, T> Receiving<'a, T> {
         kind: Kind,
         context: &Context<'_>,
     ) -> Poll<Result<(), RecvError>> {
-        let mut receiving = Self::new(receiver, Want::one(Deadline::Never));
+        let mut receiving = Self::resume(receiver, Want::one(Deadline::Never), Some(kind));
         let poll = receiving.poll_as(kind, context);
         receiving.keep |= poll.is_pending();
         poll
     }
 
-    fn receive(&mut self, caller: Caller<'_>) -> Step<Result<(), RecvError>> {
+    /// Takes messages out of the lanes.
+    fn take(&mut self, caller: Caller<'_>) -> Step<Result<(), RecvError>> {
         let receiver = &mut *self.receiver;
-        if receiver.hand.is_empty() {
-            let consumer = receiver.seat.consumer;
-            let received = done!(receiver.shared.attempt(
-                &mut receiver.ticket,
-                caller,
-                |core, now| {
-                    let received =
-                        core.try_receive(consumer, &mut self.want, &mut receiver.hand, now);
-                    #[cfg(feature = "durable")]
-                    {
-                        receiver.position = core.state.log_position();
-                    }
-                    received
-                }
-            ));
-            match received {
-                Ok(token) => receiver.token = token,
-                Err(error) => return Step::Done(Err(error)),
-            }
-        }
         #[cfg(feature = "durable")]
-        if let Err(cause) = done!(receiver.record_delivery(caller)) {
-            return Step::Done(Err(RecvError::Storage(cause)));
+        if receiver.recording.is_some() {
+            return Step::Done(Ok(()));
+        }
+        let (consumer, hand) = (receiver.seat.consumer, &mut receiver.hand);
+        receiver
+            .shared
+            .attempt(&mut receiver.ticket, caller, |core, now| {
+                let received = core.try_receive(consumer, &mut self.want, hand, now)?;
+                Ok(received.map(|token| {
+                    receiver.token = token;
+                    #[cfg(feature = "durable")]
+                    if core.state.is_journaled() && !hand.is_empty() {
+                        core.state.withhold(consumer, hand, token);
+                        receiver.recording = Some(Recording {
+                            position: core.state.log_position(),
+                            by: (self.want.max == 1).then_some(caller.kind),
+                        });
+                    }
+                }))
+            })
+    }
+
+    fn receive(&mut self, caller: Caller<'_>) -> Step<Result<(), RecvError>> {
+        if let Err(error) = done!(self.take(caller)) {
+            return Step::Done(Err(error));
+        }
+        let receiver = &mut *self.receiver;
+        #[cfg(feature = "durable")]
+        if let Some(Recording { position, .. }) = receiver.recording
+            && let Err(error) = done!(receiver.record_delivery(position, caller))
+        {
+            return Step::Done(Err(error));
         }
         if let (Tracking::Timed, Some(copy)) = (receiver.seat.tracking, receiver.shared.parts.copy)
         {

@@ -12,6 +12,7 @@ use crate::{AckMode, ConfigError, ConsumerConfig};
 /// By [`ConsumerId`].
 pub(super) struct Seats<T> {
     entries: Vec<Option<Entry<T>>>,
+    taken: usize,
     /// Whether every seat is watched, so that the state's counts are exact.
     all_watched: bool,
 }
@@ -31,6 +32,7 @@ impl<T> Default for Seats<T> {
     fn default() -> Self {
         Self {
             entries: Vec::new(),
+            taken: 0,
             all_watched: false,
         }
     }
@@ -38,12 +40,12 @@ impl<T> Default for Seats<T> {
 
 impl<T> Seats<T> {
     pub(super) fn remove(&mut self, consumer: ConsumerId) -> Option<Entry<T>> {
-        self.entries[consumer.0].take()
+        self.entries[consumer.0].take().inspect(|_| self.taken -= 1)
     }
 
     #[cfg(feature = "durable")]
     pub(super) fn is_empty(&self) -> bool {
-        self.entries.iter().all(Option::is_none)
+        self.taken == 0
     }
 }
 
@@ -66,6 +68,7 @@ impl<T> Core<T> {
             ticket: None,
             _queue: queue.clone(),
         });
+        self.seats.taken += 1;
         self.seats.all_watched = false;
         Ok(seat)
     }

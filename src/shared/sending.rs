@@ -109,7 +109,7 @@ impl<'a, T, P: Parcel<T>> Sending<'a, T, P> {
                 Admission::Refused(reason) => return Ok(Err(reason)),
             };
             #[cfg(feature = "durable")]
-            if let Some(encoded) = self.encoded.take() {
+            if let Some(encoded) = self.encoded.take().filter(|it| !it.is_empty()) {
                 core.state.stage(messages, encoded, now);
                 self.staged = Some((id, core.state.log_position()));
                 return Ok(Ok(id));
@@ -141,29 +141,22 @@ impl<'a, T, P: Parcel<T>> Sending<'a, T, P> {
                     Err(cause) => return failed(cause),
                 }
             }
-            if let Err(reason) = done!(self.admit(caller)) {
-                return Step::Done(Err(reason));
+            let admitted = done!(self.admit(caller));
+            if self.staged.is_none() {
+                // Refused, or an empty batch.
+                return Step::Done(admitted);
             }
         };
         if let Err(cause) = done!(self.shared.poll_stored(&mut self.ticket, position, caller)) {
-            self.revoke();
             return failed(cause);
         }
-        self.staged = None;
-        let parcel = self.parcel.take().expect(UNFINISHED);
-        self.shared.with(|core, now| {
-            core.state.unstage(parcel.as_ref());
-            core.state.enter(parcel, now);
-        });
-        Step::Done(Ok(id))
-    }
-
-    #[cfg(feature = "durable")]
-    fn revoke(&mut self) {
-        if let (Some(_), Some(parcel)) = (self.staged.take(), &self.parcel) {
-            self.shared
-                .with(|core, _| core.state.revoke(parcel.as_ref()));
-        }
+        Step::Done(self.shared.with(|core, now| {
+            core.state
+                .confirm(self.parcel.as_ref().expect(UNFINISHED).as_ref())?;
+            core.state.enter(self.parcel.take().expect(UNFINISHED), now);
+            self.staged = None;
+            Ok(id)
+        }))
     }
 }
 
@@ -184,6 +177,8 @@ impl<T, P: Parcel<T>> Drop for Sending<'_, T, P> {
                 .with(|core, _| core.state.leave_line(&mut self.spot));
         }
         #[cfg(feature = "durable")]
-        self.revoke();
+        if let Some((id, _)) = self.staged {
+            self.shared.with(|core, _| core.state.revoke(id));
+        }
     }
 }

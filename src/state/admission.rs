@@ -4,8 +4,8 @@ use std::collections::hash_map::Entry;
 
 use super::line::Demand;
 use super::{Spot, State};
-use crate::key::KeyMap;
-use crate::message::{Envelope, Message, Plain, Stamp};
+use crate::key::{Key, KeyMap};
+use crate::message::{Envelope, Message, Plain, Stamp, Terms};
 use crate::priority::LANES;
 use crate::time::Now;
 use crate::{DeadReason, MessageId, Overflow, Priority, SendError, SendOptions};
@@ -95,41 +95,36 @@ impl<T> State<T> {
             if let Some(terms) = &mut envelope.terms {
                 terms.start_clock(now);
             }
-            self.hold_dedup_key(envelope)
-                .expect("the keys were screened");
         }
         Admission::Admitted(first_id)
     }
 
     /// The reasons to refuse that no wait would mend.
     fn screen(&mut self, messages: &[Message<T>]) -> Result<(), SendError<()>> {
-        let terms = || {
-            messages
-                .iter()
-                .filter_map(|message| message.envelope.terms.as_deref())
-        };
-        if terms()
-            .flat_map(|t| t.keys())
-            .any(|key| key.as_str().len() > SendOptions::MAX_KEY_LEN)
-        {
+        let mut keys = terms_of(messages).flat_map(Terms::keys);
+        if keys.any(|key| key.as_str().len() > SendOptions::MAX_KEY_LEN) {
             return Err(SendError::KeyTooLong(()));
         }
         if self.closed {
             return Err(SendError::Closed(()));
         }
-        let dedup_keys = || terms().filter_map(|t| t.dedup_key.as_ref());
-        if let Some(&first) = dedup_keys().find_map(|key| self.dedup_keys.get(key)) {
-            return Err(SendError::Duplicate { payload: (), first });
-        }
+        self.check_dedup_keys(messages)?;
         if messages.len() > 1 {
             let mut seen = KeyMap::default();
-            if dedup_keys().any(|key| seen.insert(key.clone(), ()).is_some()) {
+            if dedup_keys_of(messages).any(|key| seen.insert(key.clone(), ()).is_some()) {
                 // The first of the twins never enters, so its id is one that no message gets.
                 let first = self.take_ids(1);
                 return Err(SendError::Duplicate { payload: (), first });
             }
         }
         Ok(())
+    }
+
+    pub(super) fn check_dedup_keys(&self, messages: &[Message<T>]) -> Result<(), SendError<()>> {
+        match dedup_keys_of(messages).find_map(|key| self.dedup_keys.get(key)) {
+            Some(&first) => Err(SendError::Duplicate { payload: (), first }),
+            None => Ok(()),
+        }
     }
 
     /// Fails with the id of the message that holds the key.
@@ -156,9 +151,11 @@ impl<T> State<T> {
             self.evict_for(demand, now);
         }
         self.stats.sent += messages.as_ref().len() as u64;
-        messages
-            .into_iter()
-            .for_each(|message| self.enqueue(message, now));
+        for message in messages {
+            self.hold_dedup_key(&message.envelope)
+                .expect("the keys were screened");
+            self.enqueue(message, now);
+        }
     }
 
     /// The lanes whose messages may make room for newcomers of this priority.
@@ -169,7 +166,7 @@ impl<T> State<T> {
         }
     }
 
-    fn can_evict_for(&self, demand: Demand) -> bool {
+    pub(super) fn can_evict_for(&self, demand: Demand) -> bool {
         let victims = self
             .evictable_lanes(demand.rank)
             .map(|lane| self.count_at(lane));
@@ -183,7 +180,7 @@ impl<T> State<T> {
             return (0..count).for_each(|_| self.evict(self.oldest(), now));
         }
         // All are chosen first, because an eviction can pull a group's next message into a higher
-        // lane. There can be too few if others took their places during a durable send's sync.
+        // lane.
         let lowest = self
             .evictable_lanes(demand.rank)
             .flat_map(|lane| self.waiting_at(lane));
@@ -200,29 +197,12 @@ impl<T> State<T> {
     }
 }
 
-/// A durable send has a step between `admit` and `enter`: its messages keep their places and
-/// keys, unseen by consumers, until they are synced.
-#[cfg(feature = "durable")]
-impl<T> State<T> {
-    pub(crate) fn stage(&mut self, messages: &[Message<T>], encoded: Vec<Vec<u8>>, now: &Now) {
-        self.line.stage(messages.len());
-        for (message, payload) in messages.iter().zip(encoded) {
-            self.journal(|| {
-                super::Change::Sent(crate::Leftover::new(&message.envelope, payload, now))
-            });
-        }
-    }
+fn terms_of<T>(messages: &[Message<T>]) -> impl Iterator<Item = &Terms> {
+    messages
+        .iter()
+        .filter_map(|message| message.envelope.terms.as_deref())
+}
 
-    pub(crate) fn unstage(&mut self, messages: &[Message<T>]) {
-        self.line.unstage(messages.len());
-    }
-
-    /// Undoes the admission of staged messages that will not enter.
-    pub(crate) fn revoke(&mut self, messages: &[Message<T>]) {
-        self.unstage(messages);
-        for Message { envelope, .. } in messages {
-            self.free_dedup_key(envelope);
-            self.journal(|| super::Change::Gone(envelope.id()));
-        }
-    }
+fn dedup_keys_of<T>(messages: &[Message<T>]) -> impl Iterator<Item = &Key> {
+    terms_of(messages).filter_map(|terms| terms.dedup_key.as_ref())
 }

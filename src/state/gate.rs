@@ -13,11 +13,13 @@ pub(super) struct Gate {
     stopped: bool,
     max_in_flight: Option<usize>,
     rate_limit: Option<RateLimit>,
-    /// When each recent delivery stops counting against the rate limit, with a serial number.
     /// A token bucket would be smaller, but lets twice the limit through in one span.
-    recent: Sorted<(Time, u64)>,
-    serial: u64,
+    recent: Sorted<Turn>,
+    last: Turn,
 }
+
+/// When a delivery stops counting against the rate limit, and a serial number.
+pub(super) type Turn = (Time, u64);
 
 impl Gate {
     pub(super) fn new(config: &QueueConfig) -> Self {
@@ -28,7 +30,7 @@ impl Gate {
             max_in_flight: config.max_in_flight,
             rate_limit: config.rate_limit,
             recent: Sorted::default(),
-            serial: 0,
+            last: (Time::ZERO, 0),
         };
         gate.set_paused(false);
         gate
@@ -77,8 +79,21 @@ impl Gate {
         let Some(limit) = self.rate_limit else { return };
         let until = now.get().after(limit.per);
         for _ in 0..count {
-            self.serial += 1;
-            self.recent.insert((until, self.serial));
+            self.last = (until, self.last.1 + 1);
+            self.recent.insert(self.last);
+        }
+    }
+
+    #[cfg(feature = "durable")]
+    pub(super) fn last_turn(&self) -> Option<Turn> {
+        self.rate_limit.map(|_| self.last)
+    }
+
+    /// Forgets `count` deliveries that were counted together, and ended with `last`.
+    #[cfg(feature = "durable")]
+    pub(super) fn refund(&mut self, (until, last): Turn, count: usize) {
+        for serial in (0..=last).rev().take(count) {
+            self.recent.remove((until, serial));
         }
     }
 

@@ -11,6 +11,7 @@
 //! | [`schedule`] | what falls due |
 //! | [`dead_letters`] | death and redrive |
 //! | [`operate`] | cancel, drain, shutdown and restore |
+//! | `pending` | durable sends and receives that wait for the disk |
 
 mod account;
 mod ack_timeout;
@@ -28,6 +29,8 @@ mod lane;
 mod lanes;
 mod line;
 mod operate;
+#[cfg(feature = "durable")]
+mod pending;
 mod schedule;
 mod sorted;
 mod waiting;
@@ -69,6 +72,8 @@ pub(crate) struct State<T> {
 
     pub(crate) effects: Vec<Effect<T>>,
     log: effects::Log,
+    #[cfg(feature = "durable")]
+    pending: pending::Pending<T>,
 }
 
 impl<T> State<T> {
@@ -96,6 +101,8 @@ impl<T> State<T> {
             jitter: RandomState::new(),
             effects: Vec::new(),
             log: effects::Log::new(journaled),
+            #[cfg(feature = "durable")]
+            pending: pending::Pending::default(),
             config,
         }
     }

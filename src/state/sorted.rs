@@ -303,10 +303,16 @@ mod tests {
             let mut model = BTreeSet::new();
             for step in 0..300 {
                 let any = (random.u64(..=step), ());
-                match random.u8(..8) {
-                    0..3 if model.insert((step, ())) => sorted.insert((step, ())),
+                match random.u8(..11) {
+                    0..3 | 8.. if model.insert((step, ())) => sorted.insert((step, ())),
                     3 if model.insert(any) => sorted.insert(any),
                     4 => assert_eq!(sorted.pop_first(), model.pop_first()),
+                    5 => {
+                        let mut popped = Vec::new();
+                        let count = sorted.pop_many(2, |entry| popped.push(entry));
+                        assert!(count == popped.len() && count <= 2);
+                        assert!(popped.into_iter().all(|it| Some(it) == model.pop_first()));
+                    }
                     _ => assert_eq!(sorted.remove(any), model.take(&any)),
                 }
                 assert!(sorted.iter().eq(&model));

@@ -100,17 +100,13 @@ impl<T> State<T> {
     #[inline]
     pub(super) fn retire(&mut self, envelope: &Envelope) {
         let Some(terms) = &envelope.terms else { return };
-        self.free_dedup_key(envelope);
-        if let Some(group) = &terms.group {
-            self.regroup(group);
-        }
-    }
-
-    pub(super) fn free_dedup_key(&mut self, envelope: &Envelope) {
-        if let Some(key) = &envelope.terms().dedup_key
+        if let Some(key) = &terms.dedup_key
             && self.dedup_keys.get(key) == Some(&envelope.id())
         {
             key::forget(&mut self.dedup_keys, key);
+        }
+        if let Some(group) = &terms.group {
+            self.regroup(group);
         }
     }
 

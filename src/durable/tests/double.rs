@@ -9,7 +9,7 @@ use parking_lot::{Condvar, Mutex};
 use crate::durable::record::{Key, Write};
 use crate::durable::recovery::Recovery;
 use crate::durable::store::Records;
-use crate::{Backoff, PriorityQueue};
+use crate::{Backoff, PriorityQueue, QueueBuilder};
 
 #[derive(Clone, Default)]
 pub(super) struct Double(Arc<(Mutex<Medium>, Condvar)>);
@@ -48,7 +48,10 @@ impl Double {
     }
 
     pub(super) fn open(&self) -> PriorityQueue<u32> {
-        let builder = PriorityQueue::builder().backoff(Backoff::none());
+        self.open_with(PriorityQueue::builder().backoff(Backoff::none()))
+    }
+
+    pub(super) fn open_with(&self, builder: QueueBuilder<u32>) -> PriorityQueue<u32> {
         let mut recovery = Recovery::new();
         for (key, value) in self.change(|medium| medium.written.records.clone()) {
             recovery.read(key, &value).unwrap();

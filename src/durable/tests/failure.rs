@@ -3,6 +3,11 @@
 use std::collections::BTreeSet;
 use std::io::ErrorKind::StorageFull;
 use std::thread;
+use std::time::Duration;
+
+use futures::executor::block_on;
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
 
 use super::double::Double;
 use crate::{MessageId, Priority, PriorityQueue, RecvError, SendError, SettleError, StorageError};
@@ -126,10 +131,23 @@ fn a_failure_reaches_all_who_wait_and_all_who_come_later() {
 #[test]
 fn a_panic_on_the_writer_thread_is_a_failure_and_not_a_hang() {
     let queue = Double::panicking().open();
-    let sent = futures::executor::block_on(queue.send_async(7, Priority::LOW));
+    let sent = block_on(queue.send_async(7, Priority::LOW));
     assert!(matches!(sent, Err(SendError::Storage { payload: 7, .. })));
     assert!(matches!(
         queue.consumer().recv(),
         Err(RecvError::Storage(_))
     ));
+}
+
+#[test]
+fn a_failure_ends_a_wait_for_idle() {
+    let queue = Double::failing_at(2).open();
+    queue.send(1, Priority::LOW).unwrap();
+    let mut tasks = FuturesUnordered::from_iter([queue.wait_idle_async()]);
+    assert_eq!(tasks.next().now_or_never(), None);
+
+    queue.send(2, Priority::LOW).unwrap_err();
+    // The set polls a future again only once it was woken.
+    block_on(tasks.next());
+    assert!(!queue.wait_idle_timeout(Duration::MAX));
 }

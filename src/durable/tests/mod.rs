@@ -2,4 +2,5 @@
 
 mod double;
 mod failure;
+mod pending;
 mod syncing;
