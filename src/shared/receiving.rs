@@ -175,15 +175,14 @@ impl<T> Core<T> {
             self.count_all_acks();
         }
         let error = match self.state.obstacle(consumer) {
-            Some(Obstacle::Finished) => self.closed_error(),
+            Obstacle::Finished => self.closed_error(),
             _ if want.max == 0 => return Ok(Ok(0)),
-            Some(Obstacle::Stuck) => RecvError::PrefetchFull,
-            Some(obstacle) => match want.timeout.wait_for(Need::Message(consumer, obstacle)) {
+            Obstacle::Stuck => RecvError::PrefetchFull,
+            obstacle => match want.timeout.wait_for(Need::Message(consumer, obstacle)) {
                 Some(blocked) => return Err(blocked),
                 None if self.state.is_held_up(consumer) => RecvError::PrefetchFull,
                 None => RecvError::Empty,
             },
-            None => unreachable!("a consumer that can receive has done so"),
         };
         Ok(Err(error))
     }

@@ -170,10 +170,26 @@ mod tests {
     use std::cell::Cell;
     use std::time::Duration;
 
-    use crate::{Priority, PriorityQueue, SendOptions};
+    use super::{Clock, NAP, NEAR, Setting, Time};
+    use crate::{ManualClock, Priority, PriorityQueue, SendOptions};
 
     thread_local! {
         pub(super) static OUT_OF_THREADS: Cell<bool> = const { Cell::new(false) };
+    }
+
+    #[test]
+    fn the_thread_sleeps_until_a_deadline_is_near_and_naps_while_new_ones_come() {
+        let plan = |left, stirred| {
+            let mut setting = Setting::new(&Clock::Manual(ManualClock::new()));
+            setting.stirred = stirred;
+            let sleep = setting.plan_sleep(Time::ZERO.after(left), Time::ZERO);
+            (sleep, setting.is_near())
+        };
+        assert_eq!(plan(Duration::MAX, false), (None, false));
+        assert_eq!(plan(3 * NEAR, false), (Some(2 * NEAR), false));
+        assert_eq!(plan(NEAR, false), (Some(NEAR), true));
+        assert_eq!(plan(NAP / 2, false), (Some(NAP), true));
+        assert_eq!(plan(3 * NEAR, true), (Some(NAP), true));
     }
 
     #[test]

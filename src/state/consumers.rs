@@ -237,26 +237,19 @@ impl<T> State<T> {
         Some(message)
     }
 
-    /// What keeps a consumer from receiving, if anything does.
-    pub(crate) fn obstacle(&self, id: ConsumerId) -> Option<Obstacle> {
+    /// Why a consumer has just received nothing.
+    pub(crate) fn obstacle(&self, id: ConsumerId) -> Obstacle {
         let account = &self.accounts[id];
         let offered = self.on_offer(id) > 0;
-        if self.is_finished() {
-            Some(Obstacle::Finished)
-        } else if self.is_held_up(id) && account.in_flight == account.dropped {
-            Some(Obstacle::Stuck)
-        } else if account.room() == 0 {
-            Some(Obstacle::NoRoom)
-        } else if offered && self.allowance() > 0 {
-            None
-        } else {
-            Some(match account.config.dispatch {
-                // If the offer is gone when the gate opens, it must still wake, to hear it is stuck.
-                _ if offered && account.stalled_groups > 0 => Obstacle::Gate,
-                Dispatch::OnDemand => Obstacle::Lanes(account.config.min_priority),
-                Dispatch::Eager if offered => Obstacle::Gate,
-                Dispatch::Eager => Obstacle::EmptyBuffer,
-            })
+        match account.config.dispatch {
+            _ if self.is_finished() => Obstacle::Finished,
+            _ if self.is_held_up(id) && account.in_flight == account.dropped => Obstacle::Stuck,
+            _ if account.room() == 0 => Obstacle::NoRoom,
+            // If the offer is gone when the gate opens, it must still wake, to hear it is stuck.
+            _ if offered && account.stalled_groups > 0 => Obstacle::Gate,
+            Dispatch::OnDemand => Obstacle::Lanes(account.config.min_priority),
+            Dispatch::Eager if offered => Obstacle::Gate,
+            Dispatch::Eager => Obstacle::EmptyBuffer,
         }
     }
 

@@ -283,3 +283,19 @@ fn a_batch_dropped_while_it_lingers_loses_and_counts_nothing() {
     assert_eq!((*delivery, delivery.redelivery_count()), ("a", 0));
     assert_eq!(consumer.try_recv().err(), Some(RecvError::Empty));
 }
+
+#[test]
+fn a_short_linger_ends_on_time_beside_a_long_one() {
+    without_hanging(|| {
+        let queue = Queue::new();
+        let (mut a, mut b) = (queue.consumer(), queue.consumer());
+        queue.send("a", Priority::LOW).unwrap();
+        let _long = Task::waiting(a.recv_batch_within_async(2, HOUR));
+        // The first also gives the timer thread the time to fall asleep for the hour.
+        for _ in 0..2 {
+            let short = futures::executor::block_on(b.recv_batch_within_async(2, MOMENT));
+            short.unwrap().release().unwrap();
+        }
+        assert_eq!(queue.len(), 1);
+    });
+}

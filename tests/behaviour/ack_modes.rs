@@ -244,3 +244,14 @@ fn a_group_stops_holding_a_consumer_up_once_it_is_empty_or_covered() {
     assert_eq!(work_off(&mut c), ["g3", "g4"]);
     assert_eq!(refusal(&mut c), Empty);
 }
+
+#[test]
+fn a_consumer_can_get_stuck_again_after_an_ack() {
+    let q = Queue::new();
+    let mut c = cumulative(&q, 1);
+    send(&q, P4, ["a", "b"]);
+    drop(take(&mut c, "a"));
+    assert_eq!(c.ack_all(), Ok(1));
+    drop(take(&mut c, "b"));
+    assert_eq!(spawn(move || c.recv().map(drop)).join(), Err(PrefetchFull));
+}

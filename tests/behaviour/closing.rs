@@ -155,3 +155,27 @@ fn stored_dead_letters_leave_a_queue_idle() {
     send(&q, expiring(P4, 0), ["a"]);
     assert!(q.wait_idle_timeout(Duration::ZERO));
 }
+
+#[test]
+fn closed_takes_note_of_another_consumers_ack() {
+    let (q, mut a, _) = plain();
+    let mut b = q.consumer();
+    send(&q, P4, ["a"]);
+    take(&mut a, "a").ack().unwrap();
+    q.close();
+    assert_eq!(refusal(&mut b), Closed);
+}
+
+#[test]
+fn a_dropped_delivery_that_an_ack_has_covered_no_longer_counts() {
+    let q = Queue::new();
+    let (mut c, mut other) = (cumulative(&q, 1), q.consumer());
+    send(&q, P4, ["a", "b"]);
+    drop(take(&mut c, "a"));
+    assert_eq!(c.ack_all(), Ok(1));
+    let live = take(&mut c, "b");
+    q.close();
+    assert_eq!(refusal(&mut other), Empty);
+    drop(live);
+    assert_eq!(refusal(&mut other), Closed);
+}

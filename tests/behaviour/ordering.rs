@@ -108,3 +108,23 @@ fn a_reserved_worker_sees_its_own_priority_and_above() {
         assert_eq!(work_off(&mut c), ["low"]);
     }
 }
+
+#[test]
+fn fifo_order_holds_after_the_front_of_a_lane_is_cancelled() {
+    let (q, mut c, _) = setup(|b| b.order(Order::Fifo));
+    let sent = [("a", P1), ("b", P9), ("c", P4), ("d", P9)];
+    let ids = q.send_batch(sent).unwrap();
+    take(&mut c, "a").ack().unwrap();
+    assert_eq!(q.cancel(ids[1]), Some("b"));
+    assert_eq!(work_off(&mut c), ["c", "d"]);
+}
+
+#[test]
+fn a_message_released_into_the_middle_of_its_lane_keeps_its_place() {
+    let (q, mut c, _) = plain();
+    send(&q, P4, ["a", "b", "c"]);
+    for delivery in take_all(&mut c, ["a", "b"]) {
+        delivery.release().unwrap();
+    }
+    assert_eq!(work_off(&mut c), ["a", "b", "c"]);
+}

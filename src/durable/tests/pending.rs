@@ -142,3 +142,16 @@ fn what_a_stream_left_is_kept_for_the_stream_and_put_back_for_any_other_receive(
         assert_eq!(queue.drain(), [3 - next]);
     }
 }
+
+#[test]
+fn consumers_of_a_closed_queue_wait_for_a_send_that_came_before_the_close() {
+    let disk = Double::default();
+    let queue = disk.open();
+    let mut consumer = queue.consumer();
+    let send = begin(&disk, queue.send_async(1, Priority::LOW));
+    queue.close();
+    assert_eq!(consumer.try_recv().unwrap_err(), RecvError::Empty);
+    block_on(send).unwrap();
+    assert_eq!(consumer.try_recv().unwrap().ack(), Ok(1));
+    assert_eq!(consumer.try_recv().unwrap_err(), RecvError::Closed);
+}
