@@ -105,3 +105,20 @@ fn a_receive_dropped_after_its_write_began_counts_nothing_in_any_mode() {
         assert_eq!((*delivery, delivery.redelivery_count()), (1, 0));
     }
 }
+
+#[test]
+fn a_clean_end_syncs_even_if_all_was_written() {
+    for by_shutdown in [true, false] {
+        let disk = Double::default();
+        let queue = disk.open();
+        queue.send(1, Priority::LOW).unwrap();
+        queue.consumer().recv().unwrap().ack().unwrap();
+        disk.wait_for_records(0);
+        if by_shutdown {
+            _ = queue.shutdown(std::time::Duration::ZERO);
+        } else {
+            drop(queue);
+        }
+        assert_eq!(disk.after_power_cut().open().len(), 0);
+    }
+}
