@@ -9,7 +9,7 @@ use super::{Core, Seat, Shared};
 #[cfg(feature = "durable")]
 use crate::RecvError;
 use crate::message::{ConsumerId, Message, Plain, Token};
-use crate::state::{Tracking, Verdict};
+use crate::state::Tracking;
 use crate::time::Now;
 use crate::{ConfigError, ConsumerConfig, SettleError};
 
@@ -166,13 +166,9 @@ impl<T> Receiver<T> {
                 .with(|core, now| core.state.put_back(self.seat.consumer, now));
         }
         if !self.hand.is_empty() {
-            self.shared.with(|core, now| {
-                for (message, token) in self.hand.drain(..).zip(self.token..) {
-                    _ = core
-                        .state
-                        .give_back(self.seat.slip(token), message, Verdict::Release, now);
-                }
-            });
+            let (consumer, hand) = (self.seat.consumer, std::mem::take(&mut self.hand));
+            self.shared
+                .with(|core, now| core.state.release_unseen(consumer, self.token, hand, now));
         }
     }
 

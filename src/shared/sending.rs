@@ -131,20 +131,21 @@ impl<'a, T, P: Parcel<T>> Sending<'a, T, P> {
             return self.admit(caller);
         };
         let failed = |cause| Step::Done(Err(SendError::Storage { payload: (), cause }));
-        let (id, position) = loop {
-            if let Some(staged) = self.staged {
-                break staged;
-            }
-            if self.encoded.is_none() {
-                match journal.encode(self.parcel.as_ref().expect(UNFINISHED).as_ref()) {
-                    Ok(encoded) => self.encoded = Some(encoded),
-                    Err(cause) => return failed(cause),
+        let (id, position) = match self.staged {
+            Some(staged) => staged,
+            None => {
+                if self.encoded.is_none() {
+                    match journal.encode(self.parcel.as_ref().expect(UNFINISHED).as_ref()) {
+                        Ok(encoded) => self.encoded = Some(encoded),
+                        Err(cause) => return failed(cause),
+                    }
                 }
-            }
-            let admitted = done!(self.admit(caller));
-            if self.staged.is_none() {
-                // Refused, or an empty batch.
-                return Step::Done(admitted);
+                let admitted = done!(self.admit(caller));
+                let Some(staged) = self.staged else {
+                    // Refused, or an empty batch.
+                    return Step::Done(admitted);
+                };
+                staged
             }
         };
         if let Err(cause) = done!(self.shared.poll_stored(&mut self.ticket, position, caller)) {

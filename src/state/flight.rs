@@ -97,6 +97,25 @@ impl<T> State<T> {
         Ok(())
     }
 
+    /// Puts back messages that were received together, but that no caller was given.
+    pub(crate) fn release_unseen(
+        &mut self,
+        consumer: ConsumerId,
+        first_token: Token,
+        messages: Vec<Message<T>>,
+        now: &Now,
+    ) {
+        let tracking = self.accounts[consumer].tracking;
+        for (message, token) in messages.into_iter().zip(first_token..) {
+            let slip = Slip {
+                consumer,
+                tracking,
+                token,
+            };
+            _ = self.give_back(slip, message, Verdict::Release, now);
+        }
+    }
+
     /// Ends a delivery's flight, unless it has already ended without the delivery.
     fn reclaim(&mut self, slip: Slip, envelope: &Envelope) -> bool {
         if slip.tracking != Tracking::Counted {

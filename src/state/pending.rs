@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::mem;
 
 use super::gate::Turn;
-use super::{Change, Slip, State, Verdict};
+use super::{Change, State};
 use crate::message::{ConsumerId, Message, Token};
 use crate::time::Now;
 use crate::{Leftover, MessageId, SendError};
@@ -53,8 +53,9 @@ impl<T> State<T> {
             return Err(SendError::Closed(()));
         }
         self.check_dedup_keys(messages)?;
-        let demand = self.line.demand(messages);
-        if self.config.overflow.evicts() && !demand.is_some_and(|it| self.can_evict_for(it)) {
+        if self.config.overflow.evicts()
+            && !(self.line.demand(messages)).is_some_and(|demand| self.can_evict_for(demand))
+        {
             return Err(SendError::Full(()));
         }
         self.unstage(first_id);
@@ -97,15 +98,7 @@ impl<T> State<T> {
         if let Some(last) = unseen.last_turn {
             self.gate.refund(last, unseen.messages.len());
         }
-        let tracking = self.accounts[consumer].tracking;
-        for (message, token) in unseen.messages.into_iter().zip(unseen.first_token..) {
-            let slip = Slip {
-                consumer,
-                tracking,
-                token,
-            };
-            _ = self.give_back(slip, message, Verdict::Release, now);
-        }
+        self.release_unseen(consumer, unseen.first_token, unseen.messages, now);
     }
 
     /// For a shutdown. Once the store is released, a dropped future could undo nothing there.
