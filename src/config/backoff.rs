@@ -4,7 +4,8 @@ use crate::ConfigError;
 
 /// How long a failed message waits before its next delivery. Other messages flow meanwhile.
 ///
-/// The default is `exponential(1 s, 60 s)`, so that a short outage does not spend every attempt.
+/// The default is `exponential(1 s, 60 s)` with jitter, so that a short outage does not spend
+/// every attempt, and what failed together does not return together.
 ///
 /// ```
 /// use std::time::Duration;
@@ -44,7 +45,8 @@ impl Backoff {
     }
 
     /// Shortens each wait by a random amount, up to half, so that messages that failed together
-    /// do not all return together.
+    /// do not all return together. Under a [`ManualClock`](crate::ManualClock) the amounts are the
+    /// same in every run.
     pub const fn with_jitter(mut self) -> Self {
         self.jitter = true;
         self
@@ -70,12 +72,12 @@ impl Backoff {
         if self.jitter && nanos < Duration::MAX.as_nanos() {
             nanos -= u128::from(random()) % (nanos / 2 + 1);
         }
-        Duration::from_nanos_u128(nanos)
+        Duration::new((nanos / 1_000_000_000) as u64, (nanos % 1_000_000_000) as u32)
     }
 }
 
 impl Default for Backoff {
     fn default() -> Self {
-        Self::exponential(Duration::from_secs(1), Duration::from_secs(60))
+        Self::exponential(Duration::from_secs(1), Duration::from_secs(60)).with_jitter()
     }
 }

@@ -1,7 +1,6 @@
 use std::str::FromStr;
-use std::time::Duration;
 
-use crate::{ConfigError, Priority, QueueConfig};
+use crate::{ConfigError, Priority};
 
 /// The settings of one consumer, for [`consumer_with`](crate::PriorityQueue::consumer_with).
 ///
@@ -59,15 +58,12 @@ impl ConsumerConfig {
         self
     }
 
-    pub(crate) fn check(&self, queue: &QueueConfig) -> Result<(), ConfigError> {
+    pub(crate) fn check(&self, times_out: bool, limits_flight: bool) -> Result<(), ConfigError> {
         ConfigError::unless_positive("prefetch", Some(self.prefetch))?;
         // Both would punish a consumer for doing what the mode is for: acking late.
-        let ack_timeout = queue
-            .ack_timeout
-            .filter(|timeout| *timeout != Duration::MAX);
-        let allowed = match (self.ack_mode, ack_timeout, queue.max_in_flight) {
-            (AckMode::Cumulative, Some(_), _) => "Individual or Auto beside an ack_timeout",
-            (AckMode::Cumulative, _, Some(_)) => "Individual or Auto beside max_in_flight",
+        let allowed = match (self.ack_mode, times_out, limits_flight) {
+            (AckMode::Cumulative, true, _) => "Individual or Auto beside an ack_timeout",
+            (AckMode::Cumulative, _, true) => "Individual or Auto beside max_in_flight",
             _ => return Ok(()),
         };
         Err(ConfigError::new("ack_mode", self.ack_mode, allowed))
@@ -108,7 +104,8 @@ pub enum AckMode {
     ///
     /// A dropped delivery stays in flight until an ack covers it, or until
     /// [`recover`](crate::Consumer::recover) or the consumer's drop fails it. A drop during a
-    /// panic is still a nack. Not allowed on a queue with an ack timeout or `max_in_flight`.
+    /// panic is still a nack. Not allowed beside an ack timeout or a `max_in_flight`, be it the
+    /// queue's or a tenant's.
     Cumulative,
     /// Nothing: a message is acked as it is received, so it is handled at most once.
     Auto,

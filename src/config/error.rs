@@ -41,6 +41,15 @@ impl ConfigError {
         }
     }
 
+    /// Says whose limit it is.
+    pub(crate) fn of_tenant(mut self, name: Option<&str>) -> Self {
+        self.value = match name {
+            Some(name) => format!("{} for tenant {name:?}", self.value),
+            None => format!("{} in tenant_limits", self.value),
+        };
+        self
+    }
+
     pub(crate) fn returning<T: Send + 'static>(mut self, leftovers: Option<Leftovers<T>>) -> Self {
         self.leftovers = Some(Arc::new(Mutex::new(leftovers)));
         self

@@ -4,10 +4,16 @@
 mod backoff;
 mod consumer;
 mod error;
+mod limits;
+#[cfg(feature = "serde")]
+mod load;
 mod queue;
 
 pub use backoff::Backoff;
 pub use consumer::{AckMode, ConsumerConfig, Dispatch};
 pub use error::ConfigError;
-pub(crate) use queue::RateLimit;
+pub use limits::TenantLimits;
+pub(crate) use limits::{Limits, RateLimit};
+#[cfg(feature = "serde")]
+pub use load::deserialize_duration;
 pub use queue::{Order, Overflow, QueueConfig};

@@ -1,7 +1,9 @@
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::priority::LANES;
-use crate::{Backoff, ConfigError};
+use super::Limits;
+use crate::types::priority::LANES;
+use crate::{Backoff, ConfigError, TenantLimits};
 
 /// The settings of a queue that a file can hold, for
 /// [`QueueBuilder::config`](crate::QueueBuilder::config).
@@ -15,18 +17,19 @@ pub struct QueueConfig {
     pub(crate) backoff: Backoff,
     pub(crate) dead_letter_limit: Option<usize>,
     pub(crate) ack_timeout: Option<Duration>,
-    pub(crate) capacity: Option<usize>,
-    /// As given for each priority; see [`limits`](Self::limits).
+    pub(crate) limits: Limits,
+    /// As given for each priority, here and below.
     pub(crate) headroom: [usize; LANES],
+    pub(crate) rate_reserve: [u32; LANES],
     pub(crate) overflow: Overflow,
-    pub(crate) max_in_flight: Option<usize>,
-    pub(crate) rate_limit: Option<RateLimit>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct RateLimit {
-    pub(crate) deliveries: u32,
-    pub(crate) per: Duration,
+    /// For each tenant that is not in `tenants`.
+    pub(crate) tenant_limits: TenantLimits,
+    pub(crate) tenants: BTreeMap<String, TenantLimits>,
+    pub(crate) close_with_last_consumer: bool,
+    pub(crate) observe: bool,
+    pub(crate) name: Option<String>,
+    pub(crate) memory_limit: usize,
+    pub(crate) disk_limit: Option<u64>,
 }
 
 impl Default for QueueConfig {
@@ -37,11 +40,17 @@ impl Default for QueueConfig {
             backoff: Backoff::default(),
             dead_letter_limit: None,
             ack_timeout: None,
-            capacity: None,
+            limits: Limits::default(),
             headroom: [0; LANES],
+            rate_reserve: [0; LANES],
             overflow: Overflow::default(),
-            max_in_flight: None,
-            rate_limit: None,
+            tenant_limits: TenantLimits::new(),
+            tenants: BTreeMap::new(),
+            close_with_last_consumer: false,
+            observe: false,
+            name: None,
+            memory_limit: 64 << 20,
+            disk_limit: None,
         }
     }
 }
@@ -52,8 +61,11 @@ impl QueueConfig {
         has_dead_letter_callback: bool,
         can_clone: bool,
     ) -> Result<(), ConfigError> {
-        ConfigError::unless_positive("capacity", self.capacity)?;
-        ConfigError::unless_positive("max_in_flight", self.max_in_flight)?;
+        self.check_limits(&self.limits)?;
+        self.tenant_limits.check(None)?;
+        for (name, limits) in &self.tenants {
+            limits.check(Some(name))?;
+        }
         self.backoff.check()?;
 
         if let Order::Weighted(weights) = self.order
@@ -72,15 +84,16 @@ impl QueueConfig {
                 "none, as the payload is not Clone",
             ));
         }
-        if let Some(RateLimit { deliveries, per }) = self.rate_limit
-            && (deliveries == 0 || per.is_zero())
+        if let Some(kept) = self.rate_reserve.iter().find(|kept| **kept > 0)
+            && self.limits.rate_limit.is_none()
         {
-            let value = format_args!("{deliveries} per {per:?}");
-            let allowed = "at least 1 delivery, in a span of more than zero";
-            return Err(ConfigError::new("rate_limit", value, allowed));
+            let allowed = "a rate_limit to keep it from";
+            return Err(ConfigError::new("rate_reserve", kept, allowed));
         }
+        let mut tenants = self.tenants.values().chain([&self.tenant_limits]);
         if let Some(places) = self.headroom.iter().find(|places| **places > 0)
-            && self.capacity.is_none()
+            && self.limits.capacity.is_none()
+            && tenants.all(|tenant| tenant.limits.capacity.is_none())
         {
             return Err(ConfigError::new(
                 "headroom",
@@ -96,31 +109,38 @@ impl QueueConfig {
         Ok(())
     }
 
-    /// For each priority, how many messages may be waiting once a newcomer is in.
-    pub(crate) fn limits(&self) -> [usize; LANES] {
-        let mut best = 0;
-        self.headroom.map(|places| {
-            best = places.max(best);
-            self.capacity.unwrap_or(usize::MAX).saturating_add(best)
-        })
+    /// Checks the limits that the queue starts with, or is to change to.
+    pub(crate) fn check_limits(&self, limits: &Limits) -> Result<(), ConfigError> {
+        limits.check()?;
+        let kept = self.rate_reserve.into_iter().max().unwrap_or(0);
+        match limits.rate_limit {
+            Some(limit) if limit.deliveries <= kept => {
+                let value = format_args!("{kept} of a rate_limit of {}", limit.deliveries);
+                let allowed = "fewer than the limit, so that lower priorities get some";
+                Err(ConfigError::new("rate_reserve", value, allowed))
+            }
+            _ => Ok(()),
+        }
     }
 }
 
-/// Which lane a receive takes from. Within a lane, the message sent first goes first.
+/// Which lane a receive takes from. Within a lane, [tenants](crate::SendOptions::tenant) take
+/// turns, and then the highest [rank](crate::SendOptions::rank) or the message sent first goes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Order {
     /// The highest lane that has a ready message.
     #[default]
     Priority,
-    /// The lane with the oldest ready message, so that priority makes no difference.
+    /// The oldest ready message, whatever its priority, tenant and rank. Limits still apply.
     Fifo,
     /// Busy lanes share deliveries in the ratio of these weights, smoothly interleaved, so that
     /// none starves. The index is the priority, and every weight is at least 1.
     Weighted([u32; LANES]),
 }
 
-/// What a send does when the queue is at its [capacity](crate::QueueBuilder::capacity).
+/// What a send does when the queue is at its [capacity](crate::QueueBuilder::capacity), or its
+/// tenant is at [its own](TenantLimits::capacity). A tenant only evicts its own messages for that.
 ///
 /// An evicted message becomes a dead letter, so the evicting policies need a
 /// [`dead_letter_limit`](crate::QueueBuilder::dead_letter_limit) or
@@ -130,8 +150,7 @@ pub enum Order {
 #[non_exhaustive]
 pub enum Overflow {
     /// Waits for room. Blocked senders enter by priority, then by arrival; a batch stands in line
-    /// at its lowest priority. Those that get room together get their ids in that order, and then
-    /// enter as they are scheduled.
+    /// at its lowest priority. Each gets its ids when it gets its room.
     #[default]
     Block,
     /// Fails with [`Full`](crate::SendError::Full).

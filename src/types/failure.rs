@@ -1,5 +1,6 @@
 use std::any::Any;
 use std::fmt::{self, Display, Write};
+use std::sync::Arc;
 use std::time::Duration;
 
 /// Why handling a message failed, and whether to try it again.
@@ -22,7 +23,7 @@ use std::time::Duration;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Failure {
-    pub(crate) text: Option<Box<str>>,
+    pub(crate) text: Option<Arc<String>>,
     pub(crate) retry: Retry,
 }
 
@@ -31,6 +32,8 @@ pub(crate) enum Retry {
     AfterBackoff,
     After(Duration),
     Never,
+    /// After this wait, with no attempt spent.
+    Uncounted(Duration),
 }
 
 impl Failure {
@@ -47,6 +50,15 @@ impl Failure {
     pub fn permanent(error: impl Display) -> Self {
         Self::new(&error, Retry::Never)
     }
+
+    /// No failure of the message's own, such as a provider's "try again in 30 s". It returns after
+    /// `wait` with no attempt spent, as from [`release_after`](crate::Delivery::release_after).
+    pub fn postpone(wait: Duration) -> Self {
+        Self::unexplained(Retry::Uncounted(wait))
+    }
+
+    pub(crate) const NACK: Self = Self::unexplained(Retry::AfterBackoff);
+    pub(crate) const RELEASE: Self = Self::unexplained(Retry::Uncounted(Duration::ZERO));
 
     pub(crate) const fn unexplained(retry: Retry) -> Self {
         Self { text: None, retry }
@@ -65,7 +77,7 @@ impl Failure {
         let mut text = Capped(String::new());
         if write!(text, "{error}").is_err() {
             let end = Self::MAX_TEXT_LEN - '…'.len_utf8();
-            text.0.truncate(text.0.floor_char_boundary(end));
+            text.0.truncate(prefix(&text.0, end).len());
             text.0.push('…');
         }
         Self {
@@ -87,11 +99,17 @@ struct Capped(String);
 impl Write for Capped {
     fn write_str(&mut self, text: &str) -> fmt::Result {
         let room = Failure::MAX_TEXT_LEN - self.0.len();
-        self.0.push_str(&text[..text.floor_char_boundary(room)]);
+        self.0.push_str(prefix(text, room));
         if text.len() <= room {
             Ok(())
         } else {
             Err(fmt::Error)
         }
     }
+}
+
+/// The whole characters of `text` that fit in `len` bytes.
+fn prefix(text: &str, len: usize) -> &str {
+    let ends = (0..=len.min(text.len())).rev();
+    ends.filter_map(|end| text.get(..end)).next().unwrap_or("")
 }

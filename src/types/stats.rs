@@ -1,6 +1,7 @@
 use std::fmt;
+use std::time::Duration;
 
-use crate::priority::LANES;
+use super::priority::LANES;
 
 /// One consistent view of a queue, from [`PriorityQueue::stats`](crate::PriorityQueue::stats).
 ///
@@ -11,8 +12,9 @@ use crate::priority::LANES;
 /// # queue.send((), overtake::Priority::LOW).unwrap();
 /// let stats = queue.stats();
 /// let here = stats.waiting + stats.in_flight + stats.dead_letters;
-/// let gone = stats.acked + stats.withdrawn + stats.dead_letters_taken + stats.dead_letters_dropped;
-/// assert_eq!(stats.sent, here as u64 + gone);
+/// let ended = stats.acked + stats.withdrawn + stats.replaced;
+/// let dead_and_gone = stats.dead_letters_taken + stats.dead_letters_dropped;
+/// assert_eq!(stats.sent, here as u64 + ended + dead_and_gone);
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
@@ -22,11 +24,11 @@ pub struct Stats {
     pub waiting: usize,
     /// Waiting messages by their own priority, which is the index.
     pub depth: [usize; LANES],
-    /// Waiting messages that are in the lanes.
+    /// Waiting messages that are in the lanes, even if a pause or a limit keeps them back.
     pub ready: usize,
     /// Waiting messages whose delay or backoff has not ended.
     pub delayed: usize,
-    /// Waiting messages that are held behind their group.
+    /// Waiting messages that are held behind their group or their key.
     pub held: usize,
     /// Waiting messages in the buffers of eager consumers.
     pub buffered: usize,
@@ -46,9 +48,9 @@ pub struct Stats {
     pub sent: u64,
     /// Messages that ended in an ack.
     pub acked: u64,
-    /// Waiting messages taken out by `cancel`, `drain` or `shutdown`.
+    /// Waiting messages taken out by `cancel`, `drain`, or the `shutdown` of an in-memory queue.
     pub withdrawn: u64,
-    /// Dead letters handed over: by `take_dead_letters`, to the callback, or by `shutdown`.
+    /// Dead letters handed over: taken, discarded, given to the callback, or among leftovers.
     pub dead_letters_taken: u64,
     /// Dead letters lost to the dead-letter limit.
     pub dead_letters_dropped: u64,
@@ -67,6 +69,29 @@ pub struct Stats {
     pub expired: u64,
     /// Deaths as [`Evicted`](crate::DeadReason::Evicted).
     pub evicted: u64,
+    /// Messages that gave way to a newer one with their
+    /// [coalescing key](crate::SendOptions::coalesce_key).
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub replaced: u64,
+
+    /// On an [observed](crate::QueueBuilder::observe) queue, how long the oldest ready message of
+    /// each priority has been ready. The priority is the index.
+    #[cfg_attr(feature = "serde", serde(default, with = "super::stored::ages"))]
+    pub oldest_ready: [Option<Duration>; LANES],
+    /// On an observed queue, how long the oldest unsettled delivery has been in flight.
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub longest_in_flight: Option<Duration>,
+}
+
+/// One tenant's share of a queue, from [`Tenant::stats`](crate::Tenant::stats).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
+pub struct TenantStats {
+    /// Its messages that wait: ready, delayed, held or buffered.
+    pub waiting: usize,
+    /// Its messages that were received and are not settled.
+    pub in_flight: usize,
 }
 
 /// One line that accounts for every message, such as
@@ -86,6 +111,7 @@ impl fmt::Display for Stats {
         write!(f, ", {} dead", self.dead_letters)?;
         let rare = [
             (self.withdrawn, "withdrawn"),
+            (self.replaced, "replaced"),
             (self.dead_letters_taken, "dead and taken"),
             (self.dead_letters_dropped, "dead and dropped"),
         ];

@@ -23,14 +23,13 @@ pub enum SendError<T> {
         /// earlier would have had, and no message ever gets it.
         first: MessageId,
     },
-    /// A group or dedup key is longer than [`SendOptions::MAX_KEY_LEN`].
+    /// A tenant name, group or key is longer than [`SendOptions::MAX_KEY_LEN`].
     #[error(
-        "a group or dedup key is longer than {} bytes",
+        "a tenant name, group or key is longer than {} bytes",
         SendOptions::MAX_KEY_LEN
     )]
     KeyTooLong(T),
     /// A durable queue could not store the message.
-    #[cfg(feature = "durable")]
     #[error("the message was not stored: {cause}")]
     Storage {
         /// What was sent.
@@ -47,7 +46,6 @@ impl<T> SendError<T> {
         match self {
             Self::Closed(payload) | Self::Full(payload) | Self::KeyTooLong(payload) => payload,
             Self::Duplicate { payload, .. } => payload,
-            #[cfg(feature = "durable")]
             Self::Storage { payload, .. } => payload,
         }
     }
@@ -61,7 +59,6 @@ impl<T> SendError<T> {
                 payload: change(payload),
                 first,
             },
-            #[cfg(feature = "durable")]
             Self::Storage { payload, cause } => SendError::Storage {
                 payload: change(payload),
                 cause,
@@ -78,7 +75,6 @@ impl<T> fmt::Debug for SendError<T> {
             Self::Full(_) => f.write_str("Full(..)"),
             Self::KeyTooLong(_) => f.write_str("KeyTooLong(..)"),
             Self::Duplicate { first, .. } => write!(f, "Duplicate {{ first: {first:?}, .. }}"),
-            #[cfg(feature = "durable")]
             Self::Storage { cause, .. } => write!(f, "Storage {{ cause: {cause:?}, .. }}"),
         }
     }
@@ -101,8 +97,8 @@ pub enum RecvError {
     /// The queue is closed and its work is done, or it was shut down.
     #[error("the queue is closed")]
     Closed,
-    /// A durable queue could not record the delivery. The message is still stored.
-    #[cfg(feature = "durable")]
+    /// A durable queue could not record the delivery, or read the payload. The message is still
+    /// stored.
     #[error("the delivery was not recorded: {0}")]
     Storage(#[source] StorageError),
 }
@@ -116,25 +112,21 @@ pub enum SettleError {
     #[error("the delivery no longer stands for its message")]
     Stale,
     /// A durable queue could not record the outcome. The next open counts the delivery as failed.
-    #[cfg(feature = "durable")]
     #[error("the outcome was not recorded: {0}")]
     Storage(#[source] StorageError),
 }
 
 /// What went wrong in a durable queue's storage. It derefs to the underlying [`std::io::Error`].
-#[cfg(feature = "durable")]
 #[derive(Clone, Debug, thiserror::Error)]
 #[error(transparent)]
 pub struct StorageError(std::sync::Arc<std::io::Error>);
 
-#[cfg(feature = "durable")]
 impl StorageError {
     pub(crate) fn new(cause: std::io::Error) -> Self {
         Self(cause.into())
     }
 }
 
-#[cfg(feature = "durable")]
 impl std::ops::Deref for StorageError {
     type Target = std::io::Error;
 
@@ -144,12 +136,10 @@ impl std::ops::Deref for StorageError {
 }
 
 /// Two are equal if they report one and the same incident.
-#[cfg(feature = "durable")]
 impl PartialEq for StorageError {
     fn eq(&self, other: &Self) -> bool {
         std::sync::Arc::ptr_eq(&self.0, &other.0)
     }
 }
 
-#[cfg(feature = "durable")]
 impl Eq for StorageError {}

@@ -1,18 +1,15 @@
 use std::fmt;
 
-use crate::kept::Kept;
-use crate::message::Envelope;
-use crate::time::Now;
-use crate::{MessageId, Priority};
+use super::saved::SavedOptions;
+use crate::{MessageId, MessageInfo, Priority};
 
 /// A message that the queue has given up on, with the reason.
 ///
-/// Dead letters stay in the queue until you [take](crate::PriorityQueue::take_dead_letters) or
+/// Dead letters stay in the queue until you [take](crate::PriorityQueue::take_dead_letters),
+/// [discard](crate::PriorityQueue::discard_dead_letter) or
 /// [redrive](crate::PriorityQueue::redrive) them, unless a
 /// [callback](crate::QueueBuilder::on_dead_letter) takes each one.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-#[cfg_attr(feature = "serde", serde(deny_unknown_fields))]
 #[non_exhaustive]
 pub struct DeadLetter<T> {
     /// The id that its send returned.
@@ -27,22 +24,27 @@ pub struct DeadLetter<T> {
     pub reason: DeadReason,
     /// The text of its last failure. A bare nack, or a dropped delivery, has none.
     pub error: Option<String>,
-    #[cfg_attr(feature = "serde", serde(rename = "terms", default))]
-    pub(crate) kept: Kept,
+    pub(crate) options: SavedOptions,
 }
 
 impl<T> DeadLetter<T> {
-    pub(crate) fn new(envelope: &Envelope, payload: T, reason: DeadReason, now: &Now) -> Self {
-        let terms = envelope.terms();
-        Self {
-            id: envelope.id(),
+    /// Its tenant, group, key and rank, and what was left of its delay and TTL when it died.
+    pub fn info(&self) -> MessageInfo {
+        self.options.info()
+    }
+
+    /// The same letter with another payload, and the one that it had.
+    pub(crate) fn swap<U>(self, payload: U) -> (DeadLetter<U>, T) {
+        let letter = DeadLetter {
+            id: self.id,
             payload,
-            priority: envelope.priority(),
-            redelivery_count: terms.failures.saturating_sub(terms.just_failed.into()),
-            reason,
-            error: terms.error.as_deref().map(str::to_owned),
-            kept: Kept::of(terms, now),
-        }
+            priority: self.priority,
+            redelivery_count: self.redelivery_count,
+            reason: self.reason,
+            error: self.error,
+            options: self.options,
+        };
+        (letter, self.payload)
     }
 }
 

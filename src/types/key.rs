@@ -1,0 +1,69 @@
+//! The names that a message can carry: its tenant, its group, and its dedup or coalescing key.
+
+use std::fmt;
+use std::hash::{BuildHasher, Hasher, RandomState};
+use std::sync::LazyLock;
+
+use smol_str::SmolStr;
+
+use crate::SendOptions;
+
+/// A name that was hashed once, by its sender, so that no lookup under the lock hashes text. A
+/// short one takes no allocation, and no clone does.
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct Key {
+    hash: u32,
+    text: SmolStr,
+}
+
+impl Key {
+    #[inline]
+    pub(crate) fn new(text: &str) -> Self {
+        // Names often come from outside the program, so the hash has to resist flooding.
+        static SEED: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+        let mut hasher = SEED.build_hasher();
+        hasher.write(text.as_bytes());
+        Self {
+            hash: hasher.finish() as u32,
+            text: SmolStr::new(text),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn hash(&self) -> u32 {
+        self.hash
+    }
+
+    #[inline]
+    pub(crate) fn as_str(&self) -> &str {
+        &self.text
+    }
+
+    #[inline]
+    pub(crate) fn is_too_long(&self) -> bool {
+        self.text.len() > SendOptions::MAX_KEY_LEN
+    }
+}
+
+impl fmt::Debug for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.as_str().fmt(f)
+    }
+}
+
+/// All the names of one message. They never change.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Names {
+    pub(crate) tenant: Option<Key>,
+    pub(crate) group: Option<Key>,
+    pub(crate) key: Option<Key>,
+    /// Whether `key` was sent as a coalescing key, and not as a dedup key.
+    pub(crate) coalesces: bool,
+}
+
+impl Names {
+    #[inline]
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Key> {
+        [&self.tenant, &self.group, &self.key].into_iter().flatten()
+    }
+}
