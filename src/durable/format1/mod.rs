@@ -20,7 +20,7 @@ mod tests;
 
 use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 use std::{fs, io};
 
 use self::record::{Status, WallClock};
@@ -48,6 +48,8 @@ pub(super) struct Imported {
     pub(super) lost: Vec<String>,
 }
 
+type Receiver<'a> = dyn FnMut(MessageId, Names, Progress, &[u8]) -> io::Result<()> + 'a;
+
 /// Gives `each` every message in `folder` with its encoded payload, in the order of their ids.
 ///
 /// Some damage shows only at the end, so after an error all that `each` was given is void. With
@@ -57,7 +59,7 @@ pub(super) fn read(
     folder: &Path,
     scratch: &Path,
     salvage: bool,
-    each: &mut dyn FnMut(MessageId, Names, Progress, &[u8]) -> io::Result<()>,
+    each: &mut Receiver,
 ) -> Result<Imported, OpenErrorKind> {
     let mut damage = Damage {
         salvage,
@@ -67,7 +69,7 @@ pub(super) fn read(
     let confirmed = last_confirmed(folder, &mut damage)?;
     let store = copy::open(&folder.join(STORE), scratch, &mut damage)?;
 
-    let mut clock = WallClock::at(SystemTime::UNIX_EPOCH.elapsed().unwrap_or(Duration::ZERO));
+    let mut clock = WallClock::at(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
     let mut last_id = 0;
     let found = scan::messages(&store.records, &mut damage, &mut |message, damage| {
         last_id = message.id.0;
