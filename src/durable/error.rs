@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use thiserror::Error;
 
-use super::disk::FORMAT_VERSION;
+use super::folder::FORMAT_VERSION;
 use crate::{ConfigError, MessageId};
 
 /// A durable queue could not be opened. No message in its folder was changed or deleted.
@@ -52,8 +52,9 @@ pub enum OpenErrorKind {
         "it is in format {0}, and this version of overtake reads up to format {FORMAT_VERSION}"
     )]
     NewerFormat(u32),
-    /// Files are missing or altered, in the way that the text describes.
-    #[error("it is damaged: {0}")]
+    /// Files are missing or altered, in the way that the text describes. See
+    /// [`salvage`](crate::QueueBuilder::salvage).
+    #[error("it is damaged: {0}; `salvage` opens it with all that can still be read")]
     Damaged(String),
     /// These payloads, at least one, do not decode as the queue's type. See
     /// [`open_skipping_undecodable`](crate::QueueBuilder::open_skipping_undecodable).

@@ -2,28 +2,43 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | [`store`] | from the queue's changes to records |
-//! | [`recovery`] | from records to a queue |
-//! | [`record`], [`payload`] | the bytes |
-//! | [`disk`] | the folder, the embedded store in it, and the checks for damage |
+//! | [`store`] | the one trait that the rest of the crate sees |
+//! | [`committer`], [`jobs`], [`worker`] | shared syncs, who waits for them, and the queue's thread |
+//! | [`log`] | the records, their files and their index |
+//! | [`payload`] | a payload's bytes |
+//! | [`open`], [`folder`], [`contents`] | from a folder to a queue |
+//! | [`format1`] | reading the folders of version 0.1 |
+//! | [`disk`] | every call to the file system |
 
+mod committer;
+mod contents;
 mod disk;
 mod error;
+mod folder;
+mod format1;
+mod jobs;
+mod log;
+mod open;
 mod payload;
-mod record;
-mod recovery;
+mod salvaged;
 mod store;
 #[cfg(test)]
 mod tests;
+mod worker;
 
+use std::io;
 use std::path::Path;
+use std::sync::Arc;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use self::disk::{Disk, RealDisk};
 pub use self::error::{OpenError, OpenErrorKind, Undecodable};
+use self::open::Tolerate;
 pub use self::payload::MAX_PAYLOAD_LEN;
-use self::{disk::Disk, recovery::Recovery};
+pub use self::salvaged::Salvaged;
+use self::store::LogStore;
 use crate::{PriorityQueue, QueueBuilder};
 
 impl<T: Serialize + DeserializeOwned + Send + 'static> QueueBuilder<T> {
@@ -32,8 +47,8 @@ impl<T: Serialize + DeserializeOwned + Send + 'static> QueueBuilder<T> {
     ///
     /// A send returns `Ok` once its message is synced to disk. Delivery is at least once: a crash
     /// may repeat a message, and counts as one failure for each that was in flight. Time spent
-    /// down counts against delays and TTLs. The whole backlog also lives in memory, and this call
-    /// blocks while it reads it.
+    /// down counts against delays and TTLs. This call blocks while it reads and checks the whole
+    /// backlog, and converts a folder that version 0.1 wrote.
     ///
     /// The folder is released by [`shutdown`](PriorityQueue::shutdown), or when the last handle,
     /// consumer and delivery are dropped. Such a drop blocks for a sync, so async code should end
@@ -57,7 +72,7 @@ impl<T: Serialize + DeserializeOwned + Send + 'static> QueueBuilder<T> {
     /// See [`OpenErrorKind`]. A last write that a crash tore is no error: it is discarded.
     /// [`restore`](Self::restore) does not go with a durable queue.
     pub fn open(self, folder: impl AsRef<Path>) -> Result<PriorityQueue<T>, OpenError> {
-        let (queue, _) = self.open_with(folder.as_ref(), false)?;
+        let (queue, _) = self.open_folder(folder.as_ref(), Tolerate::Nothing)?;
         Ok(queue)
     }
 
@@ -66,6 +81,7 @@ impl<T: Serialize + DeserializeOwned + Send + 'static> QueueBuilder<T> {
     ///
     /// They stay on disk as they are, and are back at the first open with a type that decodes
     /// them. Until then they hold neither their dedup keys nor their groups.
+    /// [`discard_dead_letter`](PriorityQueue::discard_dead_letter) removes one for good.
     ///
     /// # Errors
     ///
@@ -74,27 +90,67 @@ impl<T: Serialize + DeserializeOwned + Send + 'static> QueueBuilder<T> {
         self,
         folder: impl AsRef<Path>,
     ) -> Result<(PriorityQueue<T>, Vec<Undecodable>), OpenError> {
-        self.open_with(folder.as_ref(), true)
+        let (queue, report) = self.open_folder(folder.as_ref(), Tolerate::Undecodable)?;
+        Ok((queue, report.undecodable))
     }
 
-    fn open_with(
-        mut self,
+    /// Like [`open`](Self::open), but gets past damage, and reports what was lost.
+    ///
+    /// Each record has its own checksum, so only those that were hit are lost. The damaged files
+    /// are kept as they were found, in a new folder inside this one, and `open` works afterwards.
+    /// Messages that do not decode are left out, and are in the report too.
+    ///
+    /// ```
+    /// use overtake::{OpenErrorKind, PriorityQueue};
+    ///
+    /// # let folder = tempfile::tempdir()?;
+    /// let queue: PriorityQueue<String> = match PriorityQueue::builder().open(&folder) {
+    ///     Err(error) if matches!(error.kind(), OpenErrorKind::Damaged(_)) => {
+    ///         let (queue, report) = PriorityQueue::builder().salvage(&folder)?;
+    ///         eprintln!("{report}");
+    ///         queue
+    ///     }
+    ///     opened => opened?,
+    /// };
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for `open`, except [`OpenErrorKind::Damaged`] and [`OpenErrorKind::Undecodable`].
+    pub fn salvage(
+        self,
+        folder: impl AsRef<Path>,
+    ) -> Result<(PriorityQueue<T>, Salvaged), OpenError> {
+        self.open_folder(folder.as_ref(), Tolerate::Damage)
+    }
+
+    fn open_folder(
+        self,
         folder: &Path,
-        skip_undecodable: bool,
-    ) -> Result<(PriorityQueue<T>, Vec<Undecodable>), OpenError> {
-        let open = || {
-            self.check_durable()?;
-            let mut recovery = Recovery::new();
-            let disk = Disk::open(folder, |key, value| recovery.read(key, value))?;
-            let undecodable = recovery.take_undecodable();
-            if !(skip_undecodable || undecodable.is_empty()) {
-                return Err(OpenErrorKind::Undecodable(undecodable));
-            }
-            Ok((recovery.into_queue(self, disk)?, undecodable))
-        };
-        open().map_err(|kind| OpenError {
+        tolerate: Tolerate,
+    ) -> Result<(PriorityQueue<T>, Salvaged), OpenError> {
+        let opened = self.open_disk(|| Ok(Arc::new(RealDisk::new(folder)?)), tolerate);
+        opened.map_err(|kind| OpenError {
             folder: folder.to_owned(),
             kind,
         })
+    }
+
+    /// `disk` is called only once the settings are known to be good.
+    fn open_disk(
+        mut self,
+        disk: impl FnOnce() -> io::Result<Arc<dyn Disk>>,
+        tolerate: Tolerate,
+    ) -> Result<(PriorityQueue<T>, Salvaged), OpenErrorKind> {
+        self.check_durable()?;
+        let disk_limit = self.settings().disk_limit;
+        log::check_limit(disk_limit)?;
+
+        let opened = open::open(&disk()?, self.settings(), tolerate)?;
+        let clock = self.resume_clock(opened.replay.moment());
+        let store = LogStore::new(opened.replay.into_log(disk_limit, clock)?)?;
+        let queue = self.build_durable(Box::new(store), opened.contents);
+        Ok((queue, opened.report))
     }
 }

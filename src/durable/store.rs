@@ -1,54 +1,115 @@
-//! Turns the queue's changes into writes of records.
+//! The [`Store`] that a durable queue is given.
 
 use std::io;
+use std::sync::Arc;
+use std::task::{Poll, Waker};
 
-use super::record::{self, Key, Part, Stage, Status, Write};
-use crate::Leftover;
-use crate::shared::journal::Store;
-use crate::state::Change;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
-/// Where records are kept: on disk, or in a test's double.
-pub(super) trait Records: Send + 'static {
-    /// Applies all of the writes or none. They outlive the process; with `sync`, they and all
-    /// earlier ones outlive a power cut.
-    fn write(&mut self, writes: impl IntoIterator<Item = Write>, sync: bool) -> io::Result<()>;
+use super::committer::{Committer, Phase, Stop};
+use super::jobs::JobResult;
+use super::log::{Log, Written};
+use super::payload;
+use super::worker::Worker;
+use crate::runtime::store::{Job, NewMessage, Store};
+use crate::types::record::Change;
+use crate::{MessageId, StorageError};
 
-    /// The highest id that was ever stored, or 0.
-    fn last_id(&self) -> u64;
+pub(super) struct LogStore {
+    committer: Arc<Committer>,
+    worker: Worker,
 }
 
-pub(super) struct RecordStore<R> {
-    pub(super) records: R,
-    /// The highest number that a stored death has.
-    pub(super) last_death: u64,
-}
+impl LogStore {
+    pub(super) fn new(log: Log) -> io::Result<Self> {
+        let committer = Arc::new(Committer::new(log));
+        let worker = Worker::spawn(&committer)?;
+        Ok(Self { committer, worker })
+    }
 
-impl<R: Records> Store for RecordStore<R> {
-    fn commit(&mut self, changes: Vec<Change>, sync: bool) -> io::Result<()> {
-        let last_death = &mut self.last_death;
-        let writes = changes.into_iter().map(|change| match change {
-            Change::Sent(message) => put(Part::Sent, message, Stage::Waiting, Vec::as_slice),
-            Change::Waiting(message) => update(message, Stage::Waiting),
-            Change::InFlight { message, acked } => {
-                update(message, if acked { Stage::Acked } else { Stage::InFlight })
-            }
-            Change::Dead(letter) => {
-                *last_death += 1;
-                let stage = Stage::Dead(*last_death, letter.reason);
-                update(record::without_reason(letter), stage)
-            }
-            Change::Gone(id) => Write::Delete(id),
-        });
-        self.records.write(writes, sync)
+    /// The worker takes a job on if its caller does not.
+    fn begun(&self, job: u64) -> Job {
+        self.committer.wake_worker();
+        Job(job)
     }
 }
 
-fn update(message: Leftover<()>, stage: Stage) -> Write {
-    put(Part::Latest, message, stage, |()| &[])
+impl<T: Serialize + DeserializeOwned + Send> Store<T> for LogStore {
+    fn encode(&self, payload: &T, bytes: &mut Vec<u8>) -> Result<(), StorageError> {
+        payload::encode(payload, bytes).map_err(StorageError::new)
+    }
+
+    fn load(&self, id: MessageId) -> Result<T, StorageError> {
+        let decode = |bytes: &[u8]| {
+            payload::decode(bytes).map_err(|cause| {
+                let text = format!("message {id} no longer decodes: {cause}");
+                StorageError::new(io::Error::new(io::ErrorKind::InvalidData, text))
+            })
+        };
+        // The caller may hold the queue's lock, so it is the worker who reports damage.
+        let loaded = self.committer.log.load(id, decode);
+        loaded.inspect_err(|_| self.committer.wake_worker())?
+    }
+
+    fn put(&self, messages: Vec<NewMessage>, payloads: Vec<u8>) -> Job {
+        let job = self.committer.put(messages, payloads);
+        self.worker.notify();
+        Job(job)
+    }
+
+    fn record(&self, changes: &mut Vec<Change>) {
+        self.committer.log.record(changes);
+        self.worker.notify();
+    }
+
+    fn write(&self) -> JobResult {
+        let mut written = Written::default();
+        let result = self.committer.log.write(false, &mut written);
+        if written.wants_upkeep {
+            self.committer.wake_worker();
+        }
+        result.or_else(|cause| {
+            if self.committer.phase() == Phase::Open {
+                self.committer.report_failure();
+                return Err(cause);
+            }
+            // The release has written all that there was, or failed to.
+            let job = self.committer.flush();
+            let result = self.committer.wait(job);
+            self.committer.forget(job);
+            result
+        })
+    }
+
+    fn flush(&self) -> Job {
+        self.begun(self.committer.flush())
+    }
+
+    fn release(&self) -> Job {
+        self.begun(self.committer.release())
+    }
+
+    fn poll(&self, job: &Job, waker: &Waker) -> Poll<JobResult> {
+        self.committer.poll(job.0, waker)
+    }
+
+    fn wait(&self, job: &Job) -> JobResult {
+        self.committer.wait(job.0)
+    }
+
+    fn forget(&self, job: Job) {
+        self.committer.forget(job.0);
+    }
+
+    fn on_failure(&self, stop: Stop) {
+        self.committer.on_failure(stop);
+    }
 }
 
-fn put<P>(part: Part, message: Leftover<P>, stage: Stage, bytes: fn(&P) -> &[u8]) -> Write {
-    let key = Key::new(message.id, part);
-    let (status, payload) = Status::of(message, stage);
-    Write::Put(key, status.encode(bytes(&payload)))
+impl Drop for LogStore {
+    fn drop(&mut self) {
+        // Nobody is left to hear of a failure. The next open finds all that was confirmed.
+        let _ = self.committer.wait(self.committer.release());
+    }
 }

@@ -1,6 +1,10 @@
-//! The queue on a storage double that fails, stalls and forgets on cue.
+//! Tests that need a disk that fails on cue. Those of the public API are in `tests/durable`.
 
+mod conversion;
+mod crashes;
+mod damage;
 mod double;
-mod failure;
-mod pending;
+mod harness;
+mod room;
 mod syncing;
+mod workload;

@@ -1,124 +1,187 @@
-//! Who waits for the disk, and who does not.
+//! Who waits for which sync, with the queue's own thread running.
 
-use std::pin::pin;
+use std::sync::{Arc, mpsc};
+use std::task::{Poll, Wake, Waker};
 use std::thread;
 
-use futures::FutureExt;
-use futures::executor::block_on;
-use futures::future::join_all;
+use fastrand::Rng;
 
 use super::double::Double;
-use crate::{AckMode, ConsumerConfig, Priority, RecvError};
+use super::harness::{self, Stored, encode};
+use crate::durable::open::Tolerate;
+use crate::durable::store::LogStore;
+use crate::runtime::store::{Job, Store};
+use crate::types::record::{Change, Stage};
+use crate::{MessageId, StorageError};
 
-#[test]
-fn a_send_is_synced_when_it_returns() {
+type Shared = Arc<dyn Store<String>>;
+
+fn open() -> (Double, Shared) {
     let disk = Double::default();
-    let queue = disk.open();
-    queue.send(1, Priority::LOW).unwrap();
-    assert_eq!(disk.after_power_cut().open().drain(), [1]);
-    block_on(queue.send_async(2, Priority::LOW)).unwrap();
-    assert_eq!(disk.after_power_cut().open().drain(), [1, 2]);
+    let (log, _) = harness::open_log(&disk, None, Tolerate::Nothing).unwrap();
+    (disk, Arc::new(LogStore::new(log).unwrap()))
 }
 
-#[test]
-fn a_send_that_is_syncing_holds_no_lock_and_cannot_be_received_yet() {
-    let disk = Double::default();
-    let queue = disk.open();
-    disk.stall();
-    thread::scope(|scope| {
-        scope.spawn(|| queue.send(1, Priority::LOW).unwrap());
-        disk.wait_for_a_stuck_write();
-        let received = queue.consumer().try_recv().map(drop);
-        disk.resume();
-        assert_eq!(received, Err(RecvError::Empty));
-    });
-    assert_eq!(queue.len(), 1);
+fn put(store: &Shared, id: u64) -> Job {
+    let (messages, payloads) = encode(&[(MessageId(id), Stored::plain("payload"))]);
+    store.put(messages, payloads)
 }
 
-#[test]
-fn sends_that_come_during_a_sync_do_not_block_their_thread_and_share_the_next() {
-    let disk = Double::default();
-    let queue = disk.open();
-    disk.stall();
-    thread::scope(|scope| {
-        scope.spawn(|| queue.send(0, Priority::LOW).unwrap());
-        disk.wait_for_a_stuck_write();
-        let mut sends = pin!(join_all(
-            (1..16).map(|n| queue.send_async(n, Priority::LOW))
-        ));
-        let early = sends.as_mut().now_or_never();
-        disk.resume();
-        assert!(early.is_none());
-        assert!(block_on(sends).iter().all(Result::is_ok));
-    });
-    assert_eq!((queue.len(), disk.syncs()), (16, 2));
+fn ids(image: &super::double::Image) -> Vec<u64> {
+    let found = harness::read(image, Tolerate::Nothing).unwrap();
+    found.held.messages.keys().map(|id| id.0).collect()
 }
 
-#[test]
-fn a_receive_is_on_record_when_it_returns_and_an_ack_follows_unasked_without_a_sync() {
-    let disk = Double::default();
-    let queue = disk.open();
-    queue.send(1, Priority::LOW).unwrap();
-    let delivery = queue.consumer().recv().unwrap();
-    let again = disk.after_kill().open().consumer().recv().unwrap();
-    assert_eq!(again.redelivery_count(), 1);
+struct Call<F>(F);
 
-    delivery.ack().unwrap();
-    disk.wait_for_records(0);
-    assert_eq!(disk.syncs(), 1);
-}
-
-#[test]
-fn a_send_dropped_after_its_write_began_is_taken_back() {
-    let disk = Double::default();
-    let queue = disk.open();
-    disk.stall();
-    let mut send = Box::pin(queue.send_async(1, Priority::LOW));
-    assert!(send.as_mut().now_or_never().is_none());
-    disk.wait_for_a_stuck_write();
-    drop(send);
-    disk.resume();
-
-    queue.send(2, Priority::LOW).unwrap();
-    assert_eq!(disk.after_power_cut().open().drain(), [2]);
-    assert_eq!(queue.drain(), [2]);
-}
-
-#[test]
-fn a_receive_dropped_after_its_write_began_counts_nothing_in_any_mode() {
-    for mode in [AckMode::Individual, AckMode::Cumulative, AckMode::Auto] {
-        let disk = Double::default();
-        let queue = disk.open();
-        queue.send(1, Priority::LOW).unwrap();
-        let mut consumer = queue
-            .consumer_with(ConsumerConfig::new().ack_mode(mode))
-            .unwrap();
-        disk.stall();
-        let mut receive = Box::pin(consumer.recv_async());
-        assert!(receive.as_mut().now_or_never().is_none());
-        disk.wait_for_a_stuck_write();
-        drop(receive);
-        disk.resume();
-        drop((queue, consumer));
-
-        let delivery = disk.open().consumer().try_recv().unwrap();
-        assert_eq!((*delivery, delivery.redelivery_count()), (1, 0));
+impl<F: Fn() + Send + Sync + 'static> Wake for Call<F> {
+    fn wake(self: Arc<Self>) {
+        self.0();
     }
 }
 
-#[test]
-fn a_clean_end_syncs_even_if_all_was_written() {
-    for by_shutdown in [true, false] {
-        let disk = Double::default();
-        let queue = disk.open();
-        queue.send(1, Priority::LOW).unwrap();
-        queue.consumer().recv().unwrap().ack().unwrap();
-        disk.wait_for_records(0);
-        if by_shutdown {
-            _ = queue.shutdown(std::time::Duration::ZERO);
-        } else {
-            drop(queue);
+fn waker(call: impl Fn() + Send + Sync + 'static) -> Waker {
+    Arc::new(Call(call)).into()
+}
+
+/// Waits as a task does, so that it is the queue's thread that does the work.
+fn poll_to_end(store: &Shared, job: &Job) -> Result<(), StorageError> {
+    let (sender, woken) = mpsc::channel();
+    let waker = waker(move || sender.send(()).unwrap_or_default());
+    loop {
+        match store.poll(job, &waker) {
+            Poll::Ready(result) => return result,
+            Poll::Pending => woken.recv().unwrap(),
         }
-        assert_eq!(disk.after_power_cut().open().len(), 0);
     }
+}
+
+#[test]
+fn a_send_is_done_only_once_it_is_synced() {
+    let (disk, store) = open();
+    disk.hold_syncs(true);
+    let job = put(&store, 1);
+    disk.wait_for_held_sync();
+    assert!(store.poll(&job, Waker::noop()).is_pending());
+
+    disk.hold_syncs(false);
+    poll_to_end(&store, &job).unwrap();
+    for seed in 0..10 {
+        assert_eq!(ids(&disk.after_power_cut(&mut Rng::with_seed(seed))), [1]);
+    }
+}
+
+#[test]
+fn a_receive_is_one_write_and_waits_for_no_sync() {
+    let (disk, store) = open();
+    store.wait(&put(&store, 1)).unwrap();
+    disk.hold_syncs(true);
+    let job = put(&store, 2);
+    disk.wait_for_held_sync();
+
+    let writes = disk.controls().writes;
+    assert_eq!(store.load(MessageId(1)).unwrap(), "payload");
+    store.record(&mut vec![Change::Received(MessageId(1))]);
+    store.write().unwrap();
+    let writes = disk.controls().writes - writes;
+    let killed = disk.image();
+    disk.hold_syncs(false);
+
+    assert_eq!(writes, 1);
+    let found = harness::read(&killed, Tolerate::Nothing).unwrap();
+    let stage = found.held.messages[&MessageId(1)].progress.stage;
+    assert_eq!(stage, Stage::InFlight);
+    store.wait(&job).unwrap();
+}
+
+#[test]
+fn sends_that_come_during_a_sync_share_the_next() {
+    let (disk, store) = open();
+    disk.hold_syncs(true);
+    let first = put(&store, 1);
+    disk.wait_for_held_sync();
+    let syncs = disk.controls().syncs;
+    let jobs: Vec<_> = (2..=17).map(|id| put(&store, id)).collect();
+
+    thread::scope(|scope| {
+        for job in jobs.iter().chain([&first]) {
+            scope.spawn(|| store.wait(job).unwrap());
+        }
+        disk.hold_syncs(false);
+    });
+    // A third is the head's, if a second has passed.
+    assert!((2..=3).contains(&(disk.controls().syncs - syncs)));
+}
+
+#[test]
+fn a_change_is_written_without_being_asked_for() {
+    let (disk, store) = open();
+    store.wait(&put(&store, 1)).unwrap();
+    let writes = disk.controls().writes;
+    store.record(&mut vec![Change::Gone(MessageId(1))]);
+    disk.wait_for_write_after(writes);
+    assert_eq!(ids(&disk.image()), [0; 0]);
+}
+
+#[test]
+fn a_change_follows_a_send_that_is_not_written_yet() {
+    let (disk, store) = open();
+    disk.hold_syncs(true);
+    let first = put(&store, 1);
+    disk.wait_for_held_sync();
+    let second = put(&store, 2);
+    store.record(&mut vec![Change::Gone(MessageId(2))]);
+    store.write().unwrap();
+    disk.hold_syncs(false);
+
+    store.wait(&first).and(store.wait(&second)).unwrap();
+    assert_eq!(ids(&disk.image()), [1]);
+}
+
+#[test]
+fn a_waker_may_release_the_folder_from_the_queue_s_own_thread() {
+    let (disk, store) = open();
+    disk.hold_syncs(true);
+    let job = put(&store, 1);
+    let (sender, released) = mpsc::channel();
+    let inner = store.clone();
+    let waker = waker(move || sender.send(inner.wait(&inner.release())).unwrap());
+    assert!(store.poll(&job, &waker).is_pending());
+    disk.hold_syncs(false);
+
+    released.recv().unwrap().unwrap();
+    assert!(disk.shared().lock("").unwrap());
+    assert!(store.wait(&put(&store, 2)).is_err());
+    assert_eq!(store.wait(&store.release()), Ok(()));
+    assert_eq!(ids(&disk.image()), [1]);
+}
+
+#[test]
+fn a_waker_that_panics_holds_up_nobody() {
+    let (disk, store) = open();
+    disk.hold_syncs(true);
+    let job = put(&store, 1);
+    assert!(store.poll(&job, &waker(|| panic!("on cue"))).is_pending());
+    disk.hold_syncs(false);
+    poll_to_end(&store, &put(&store, 2)).unwrap();
+}
+
+#[test]
+fn a_failed_sync_stops_the_store_and_is_reported_to_all() {
+    let (disk, store) = open();
+    let (sender, stopped) = mpsc::channel();
+    store.on_failure(Box::new(move |cause| sender.send(cause).unwrap()));
+    disk.hold_syncs(true);
+    let job = put(&store, 1);
+    disk.wait_for_held_sync();
+    let next_call = disk.controls().calls + 1;
+    disk.controls().failing_call = Some(next_call);
+    disk.hold_syncs(false);
+
+    let failure = Err(stopped.recv().unwrap());
+    assert_eq!(store.wait(&job), failure);
+    assert_eq!(store.write(), failure);
+    assert_eq!(poll_to_end(&store, &put(&store, 2)), failure);
+    assert_eq!(poll_to_end(&store, &store.release()), failure);
+    assert!(disk.shared().lock("").unwrap());
 }

@@ -1,0 +1,221 @@
+//! Shares each sync among all the jobs that wait for one.
+//!
+//! One thread at a time leads a round: it writes all that is pending, syncs, and wakes those whose
+//! jobs are done. Jobs that begin meanwhile make up the next round. A thread that waits leads if
+//! nobody else does, so a lone sender pays for no hand-over. The queue's own thread leads for tasks.
+
+use std::io;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::OnceLock;
+use std::task::{Poll, Waker};
+use std::thread::{self, Thread};
+
+use parking_lot::Mutex;
+
+use super::jobs::{JobResult, Jobs, Waiter};
+use super::log::{Log, Reach, Written};
+use crate::StorageError;
+use crate::runtime::store::NewMessage;
+
+pub(super) type Stop = Box<dyn FnOnce(StorageError) + Send>;
+
+pub(super) struct Committer {
+    pub(super) log: Log,
+    state: Mutex<State>,
+    /// The queue's own thread.
+    pub(super) worker: OnceLock<Thread>,
+}
+
+#[derive(Default)]
+struct State {
+    jobs: Jobs,
+    has_leader: bool,
+    phase: Phase,
+    stop: Option<Stop>,
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub(super) enum Phase {
+    #[default]
+    Open,
+    Releasing,
+    Released(JobResult),
+}
+
+impl Committer {
+    pub(super) fn new(log: Log) -> Self {
+        Self {
+            log,
+            state: Mutex::default(),
+            worker: OnceLock::new(),
+        }
+    }
+
+    pub(super) fn phase(&self) -> Phase {
+        self.state.lock().phase.clone()
+    }
+
+    pub(super) fn put(&self, messages: Vec<NewMessage>, payloads: Vec<u8>) -> u64 {
+        let mut state = self.state.lock();
+        let job = state.jobs.begin();
+        if state.phase == Phase::Open {
+            self.log.put(job, messages, payloads);
+        } else {
+            let ended = StorageError::new(io::Error::other("the queue has released its folder"));
+            state.jobs.end(job, Err(ended));
+        }
+        job
+    }
+
+    pub(super) fn flush(&self) -> u64 {
+        self.state.lock().begin_flush()
+    }
+
+    pub(super) fn release(&self) -> u64 {
+        let mut state = self.state.lock();
+        if state.phase == Phase::Open {
+            state.phase = Phase::Releasing;
+            self.log.seal();
+        }
+        state.begin_flush()
+    }
+
+    pub(super) fn poll(&self, job: u64, waker: &Waker) -> Poll<JobResult> {
+        let waiter = Waiter::Task(waker.clone());
+        let mut state = self.state.lock();
+        let result = state.jobs.result(job);
+        let unused = state.jobs.set_waiter(job, waiter);
+        let has_leader = state.has_leader;
+        drop(state);
+        drop(unused);
+        if result.is_none() && !has_leader {
+            self.wake_worker();
+        }
+        result.map_or(Poll::Pending, Poll::Ready)
+    }
+
+    pub(super) fn wait(&self, job: u64) -> JobResult {
+        loop {
+            let mut state = self.state.lock();
+            if let Some(result) = state.jobs.result(job) {
+                return result;
+            }
+            if state.has_leader {
+                let unused = (state.jobs).set_waiter(job, Waiter::Thread(thread::current()));
+                drop(state);
+                drop(unused);
+                thread::park();
+            } else {
+                drop(state);
+                self.lead_round();
+            }
+        }
+    }
+
+    pub(super) fn forget(&self, job: u64) {
+        let unused = self.state.lock().jobs.forget(job);
+        drop(unused);
+    }
+
+    pub(super) fn on_failure(&self, stop: Stop) {
+        let unused = self.state.lock().stop.replace(stop);
+        drop(unused);
+        self.report_failure();
+    }
+
+    /// Tells the queue, once, if the log has stopped for good.
+    pub(super) fn report_failure(&self) {
+        let Some(failure) = self.log.failure() else {
+            return;
+        };
+        let stop = self.state.lock().stop.take();
+        if let Some(stop) = stop {
+            drop(panic::catch_unwind(AssertUnwindSafe(|| {
+                stop(failure.clone());
+            })));
+        }
+    }
+
+    pub(super) fn wake_worker(&self) {
+        self.worker.get().inspect(|worker| worker.unpark());
+    }
+
+    /// Leads a round if a job is running and nobody else leads. Returns whether it did.
+    pub(super) fn lead_round(&self) -> bool {
+        let mut state = self.state.lock();
+        let is_over = matches!(state.phase, Phase::Released(_));
+        if is_over || state.has_leader || state.jobs.running() == 0 {
+            return false;
+        }
+        state.has_leader = true;
+        let (last_ended, last_begun) = (state.jobs.last_ended(), state.jobs.last_begun());
+        let is_releasing = state.phase != Phase::Open;
+        drop(state);
+
+        let mut written = Written::default();
+        let (last, mut result) = self.commit(last_ended, last_begun, &mut written);
+        let is_released = is_releasing && last >= last_begun;
+        let mut unused = None;
+        if is_released {
+            // Whoever releases hears of a failure by the result.
+            unused = self.state.lock().stop.take();
+            result = result.and(self.log.close());
+        }
+
+        let mut state = self.state.lock();
+        let refused = written.refused.into_iter();
+        let mut woken: Vec<_> = refused
+            .filter_map(|(job, cause)| state.jobs.end(job, Err(cause)))
+            .collect();
+        state.jobs.end_through(last, &result, &mut woken);
+        if is_released {
+            let last = state.jobs.last_begun();
+            state.jobs.end_through(last, &result, &mut woken);
+            state.phase = Phase::Released(result);
+        }
+        state.has_leader = false;
+        let next_leader = state.jobs.waiting_thread();
+        let needs_worker = next_leader.is_none() && state.jobs.running() > 0;
+        drop(state);
+
+        if needs_worker || is_released || written.wants_upkeep {
+            self.wake_worker();
+        }
+        next_leader.inspect(Thread::unpark);
+        self.report_failure();
+        woken.into_iter().for_each(Waiter::wake);
+        drop(unused);
+        true
+    }
+
+    /// Does what can be done for the jobs after `last_ended`. Returns the last that is done now,
+    /// and the result of those that were not refused.
+    fn commit(&self, last_ended: u64, last_begun: u64, written: &mut Written) -> (u64, JobResult) {
+        if let Err(cause) = self.log.write(true, written) {
+            let unwritten = std::iter::from_fn(|| self.log.drop_first_send());
+            (written.refused).extend(unwritten.map(|job| (job, cause.clone())));
+            return (last_begun.max(written.last_job), Err(cause));
+        }
+        let last = match written.waiting_job {
+            Some(job) => job - 1,
+            None => last_begun.max(written.last_job),
+        };
+        if last > last_ended {
+            return (last, self.log.sync(Reach::Records));
+        }
+        if let Err(cause) = self.log.tend() {
+            (written.refused).extend(self.log.drop_first_send().map(|job| (job, cause)));
+        }
+        (last_ended, Ok(()))
+    }
+}
+
+impl State {
+    fn begin_flush(&mut self) -> u64 {
+        let job = self.jobs.begin();
+        if let Phase::Released(result) = &self.phase {
+            self.jobs.end_through(job, result, &mut Vec::new());
+        }
+        job
+    }
+}
