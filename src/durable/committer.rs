@@ -9,11 +9,13 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::OnceLock;
 use std::task::{Poll, Waker};
 use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::jobs::{JobResult, Jobs, Waiter};
 use super::log::{Log, Reach, Written};
+use super::pace::{Gathering, Pace};
 use crate::StorageError;
 use crate::runtime::store::NewMessage;
 
@@ -30,6 +32,7 @@ pub(super) struct Committer {
 struct State {
     jobs: Jobs,
     has_leader: bool,
+    pace: Pace,
     phase: Phase,
     stop: Option<Stop>,
 }
@@ -86,30 +89,48 @@ impl Committer {
         let result = state.jobs.result(job);
         let unused = state.jobs.set_waiter(job, waiter);
         let has_leader = state.has_leader;
+        let is_timed = (state.gathering()).is_some_and(|(next, _)| next.is_worker_waiting);
         drop(state);
         drop(unused);
-        if result.is_none() && !has_leader {
+        if result.is_none() && !has_leader && !is_timed {
             self.wake_worker();
         }
         result.map_or(Poll::Pending, Poll::Ready)
     }
 
     pub(super) fn wait(&self, job: u64) -> JobResult {
+        let since = Instant::now();
+        let mut state = self.state.lock();
         loop {
-            let mut state = self.state.lock();
             if let Some(result) = state.jobs.result(job) {
                 return result;
             }
-            if state.has_leader {
-                let unused = (state.jobs).set_waiter(job, Waiter::Thread(thread::current()));
-                drop(state);
-                drop(unused);
-                thread::park();
+            if !state.has_leader && state.gathering().is_none() {
+                self.lead_round(state);
+            } else if state.pace.should_yield(since) {
+                let start = Instant::now();
+                MutexGuard::unlocked(&mut state, thread::yield_now);
+                state.pace.note_yield(start.elapsed());
+                continue;
             } else {
-                drop(state);
-                self.lead_round();
+                Self::sleep(state, job);
             }
+            state = self.state.lock();
         }
+    }
+
+    /// Sleeps until the job is done, or it is this thread's turn to lead.
+    fn sleep(mut state: MutexGuard<State>, job: u64) {
+        let has_leader = state.has_leader;
+        let timeout = match state.gathering() {
+            Some((next, left)) => (*next.timekeeper.get_or_insert(job) == job).then_some(left),
+            None if has_leader => None,
+            None => return,
+        };
+        let unused = (state.jobs).set_waiter(job, Waiter::Thread(thread::current()));
+        drop(state);
+        drop(unused);
+        timeout.map_or_else(thread::park, thread::park_timeout);
     }
 
     pub(super) fn forget(&self, job: u64) {
@@ -140,19 +161,29 @@ impl Committer {
         self.worker.get().inspect(|worker| worker.unpark());
     }
 
-    /// Leads a round if a job is running and nobody else leads. Returns whether it did.
-    pub(super) fn lead_round(&self) -> bool {
+    /// For the worker: leads a round if one is due. Returns how soon to call again, if at all.
+    pub(super) fn lead_if_due(&self) -> Option<Duration> {
         let mut state = self.state.lock();
         let is_over = matches!(state.phase, Phase::Released(_));
         if is_over || state.has_leader || state.jobs.running() == 0 {
-            return false;
+            return None;
         }
+        if let Some((next, left)) = state.gathering() {
+            next.is_worker_waiting = true;
+            return Some(left);
+        }
+        self.lead_round(state);
+        Some(Duration::ZERO)
+    }
+
+    fn lead_round(&self, mut state: MutexGuard<State>) {
         state.has_leader = true;
+        state.pace.start_round();
         let (last_ended, last_begun) = (state.jobs.last_ended(), state.jobs.last_begun());
         let is_releasing = state.phase != Phase::Open;
         drop(state);
 
-        let mut written = Written::default();
+        let (started, mut written) = (Instant::now(), Written::default());
         let (last, mut result) = self.commit(last_ended, last_begun, &mut written);
         let is_released = is_releasing && last >= last_begun;
         let mut unused = None;
@@ -163,6 +194,12 @@ impl Committer {
         }
 
         let mut state = self.state.lock();
+        let sharers = if last > last_ended {
+            state.jobs.running()
+        } else {
+            0
+        };
+        state.pace.end_round(started.elapsed(), sharers);
         let refused = written.refused.into_iter();
         let mut woken: Vec<_> = refused
             .filter_map(|(job, cause)| state.jobs.end(job, Err(cause)))
@@ -185,7 +222,6 @@ impl Committer {
         self.report_failure();
         woken.into_iter().for_each(Waiter::wake);
         drop(unused);
-        true
     }
 
     /// Does what can be done for the jobs after `last_ended`. Returns the last that is done now,
@@ -211,6 +247,10 @@ impl Committer {
 }
 
 impl State {
+    fn gathering(&mut self) -> Option<(&mut Gathering, Duration)> {
+        self.pace.gathering(self.jobs.running())
+    }
+
     fn begin_flush(&mut self) -> u64 {
         let job = self.jobs.begin();
         if let Phase::Released(result) = &self.phase {

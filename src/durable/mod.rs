@@ -3,7 +3,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | [`store`] | the one trait that the rest of the crate sees |
-//! | [`committer`], [`jobs`], [`worker`] | shared syncs, who waits for them, and the queue's thread |
+//! | [`committer`], [`jobs`], [`pace`], [`worker`] | shared syncs, who waits for them, and the queue's thread |
 //! | [`log`] | the records, their files and their index |
 //! | [`payload`] | a payload's bytes |
 //! | [`open`], [`folder`], [`contents`] | from a folder to a queue |
@@ -19,6 +19,7 @@ mod format1;
 mod jobs;
 mod log;
 mod open;
+mod pace;
 mod payload;
 mod salvaged;
 mod store;

@@ -20,6 +20,13 @@ pub(super) struct Worker {
     is_idle: Arc<AtomicBool>,
 }
 
+struct Schedule {
+    write_at: Option<Instant>,
+    sync_at: Option<Instant>,
+    /// Whether there was news since the thread's own last sync.
+    is_unsynced: bool,
+}
+
 impl Worker {
     pub(super) fn spawn(committer: &Arc<Committer>) -> io::Result<Self> {
         let is_idle = Arc::new(AtomicBool::new(true));
@@ -44,58 +51,63 @@ impl Worker {
 
     fn run(self) {
         let (committer, log) = (&*self.committer, &self.committer.log);
-        let (mut write_at, mut sync_at) = (None, Some(Instant::now() + SYNC_WITHIN));
-        let mut is_unsynced = false;
+        let mut schedule = Schedule {
+            write_at: None,
+            sync_at: Some(Instant::now() + SYNC_WITHIN),
+            is_unsynced: false,
+        };
         loop {
-            let mut is_busy = committer.lead_round();
+            // These two can run the user's code, which may use up the wake-up meant for this loop.
+            // So all is looked at afresh between them and the sleep.
+            committer.report_failure();
+            let mut sleep = committer.lead_if_due();
             match committer.phase() {
                 Phase::Released(_) => return,
-                Phase::Open if log.failure().is_none() => {}
-                _ => {
-                    committer.report_failure();
-                    if !committer.lead_round() && !self.is_released() {
-                        thread::park();
-                    }
-                    continue;
+                Phase::Open if log.failure().is_none() => {
+                    let next_duty = self.do_duties(&mut schedule);
+                    let has_more = log.tend().unwrap_or(false) || log.failure().is_some();
+                    let at_once = has_more.then_some(Duration::ZERO);
+                    sleep = [sleep, next_duty, at_once].into_iter().flatten().min();
                 }
+                _ => {}
             }
-
-            // An error that passes is tried again later, and any other is found above.
-            let now = Instant::now();
-            if write_at.is_none_or(|at| at <= now) {
-                write_at = None;
-                self.is_idle.store(true, Ordering::Relaxed);
-                if log.take_news() {
-                    self.is_idle.store(false, Ordering::Relaxed);
-                    let _ = self.write().and_then(|()| log.note_time());
-                    write_at = Some(now + WRITE_WITHIN);
-                    sync_at.get_or_insert(now + SYNC_WITHIN);
-                    is_unsynced = true;
-                }
-            }
-            if sync_at.is_some_and(|at| at <= now) {
-                if is_unsynced {
-                    is_unsynced = (self.write().and_then(|()| log.sync(Reach::HeadToo))).is_err();
-                }
-                let _ = log.note_time();
-                sync_at = (is_unsynced || log.has_deadline()).then(|| now + SYNC_WITHIN);
-            }
-            is_busy |= log.tend().unwrap_or(false);
-
-            if !is_busy && log.failure().is_none() {
-                match write_at.into_iter().chain(sync_at).min() {
-                    Some(at) => thread::park_timeout(at.saturating_duration_since(now)),
-                    None => thread::park(),
-                }
+            match sleep {
+                Some(Duration::ZERO) => {}
+                Some(duration) => thread::park_timeout(duration),
+                None => thread::park(),
             }
         }
     }
 
-    fn write(&self) -> Result<(), crate::StorageError> {
-        self.committer.log.write(false, &mut Written::default())
+    /// Writes and syncs what is due, and returns how soon to call again. An error that passes is
+    /// tried again later, and any other is found by the caller.
+    fn do_duties(&self, schedule: &mut Schedule) -> Option<Duration> {
+        let (log, now) = (&self.committer.log, Instant::now());
+        if schedule.write_at.is_none_or(|at| at <= now) {
+            schedule.write_at = None;
+            self.is_idle.store(true, Ordering::Relaxed);
+            if log.take_news() {
+                self.is_idle.store(false, Ordering::Relaxed);
+                let _ = self.write().and_then(|()| log.note_time());
+                schedule.write_at = Some(now + WRITE_WITHIN);
+                schedule.sync_at.get_or_insert(now + SYNC_WITHIN);
+                schedule.is_unsynced = true;
+            }
+        }
+        if schedule.sync_at.is_some_and(|at| at <= now) {
+            if schedule.is_unsynced {
+                let synced = self.write().and_then(|()| log.sync(Reach::HeadToo));
+                schedule.is_unsynced = synced.is_err();
+            }
+            let _ = log.note_time();
+            let is_needed = schedule.is_unsynced || log.has_deadline();
+            schedule.sync_at = is_needed.then(|| now + SYNC_WITHIN);
+        }
+        let next = schedule.write_at.into_iter().chain(schedule.sync_at).min();
+        next.map(|at| at.saturating_duration_since(now))
     }
 
-    fn is_released(&self) -> bool {
-        matches!(self.committer.phase(), Phase::Released(_))
+    fn write(&self) -> Result<(), crate::StorageError> {
+        self.committer.log.write(false, &mut Written::default())
     }
 }

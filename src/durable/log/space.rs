@@ -26,7 +26,7 @@ const OVERHEAD: i64 = 3 * BLOCK;
 const SHORTEST_SEGMENT: i64 = 64 * KIB;
 const LONGEST_SEGMENT: i64 = 8 * MIB;
 /// Garbage is left alone until it exceeds the live data by this much.
-const TOLERATED_GARBAGE: i64 = 4 * MIB;
+const TOLERATED_GARBAGE: i64 = 16 * MIB;
 /// For how long a disk that refused a segment is taken to be full.
 const FULL_FOR: Duration = Duration::from_secs(1);
 
@@ -257,7 +257,7 @@ impl Budget<'_> {
         let is_blocked = waiting.is_some() && !self.fits(need);
         let is_short = is_blocked || after.room < after.wanted_room();
         // Growing is the quicker way to room, but must not outrun compaction for ever.
-        let is_overdue = garbage > 2 * self.live + 8 * TOLERATED_GARBAGE;
+        let is_overdue = garbage > 2 * self.live + 3 * TOLERATED_GARBAGE;
         if is_short && self.can_grow() && !is_overdue {
             return Some(self.grow(false));
         }

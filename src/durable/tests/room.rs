@@ -138,11 +138,11 @@ fn one_old_message_pins_nothing() {
     let disk = Double::default();
     let store = Harness::open(&disk, None);
     store.send(1, "old").unwrap();
-    for id in 2..300 {
+    for id in 2..700 {
         store.send(id, "x".repeat(100_000)).unwrap();
         store.record([Change::Gone(MessageId(id))]);
         store.tend();
-        assert!(disk.size() < 12 * SIZE, "{} at {id}", disk.size());
+        assert!(disk.size() < 32 * SIZE, "{} at {id}", disk.size());
     }
     assert_eq!(store.load(MessageId(1)).unwrap(), "old");
 }
