@@ -274,10 +274,8 @@ fn unwritten_subject<'a>(
 }
 
 fn push_if_known(change: Change, writer: &mut Writer, segments: &Segments) -> Result<(), Fault> {
-    // Replay ignores other changes to unknown messages, but would apply a part of this one.
-    let is_replacement = matches!(change, Change::Replaced { .. });
-    if is_replacement && !subjects(&change).all(|id| writer.index.contains(id)) {
-        return Ok(());
+    if subjects(&change).all(|id| writer.index.contains(id)) {
+        writer.push_change(segments, change)?;
     }
-    writer.push_change(segments, change)
+    Ok(())
 }

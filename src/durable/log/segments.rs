@@ -112,7 +112,7 @@ impl Segments {
     pub(super) fn add(&self, range: Range<u64>, file: Arc<dyn File>) {
         let mut list = self.list.lock();
         list.insert(range, Some(file));
-        list.close_unused();
+        list.close_unused(KEPT_OPEN);
     }
 
     /// Forgets a segment, and leaves its file as it is.
@@ -254,7 +254,12 @@ impl Segments {
             _ => return Ok(None),
         };
         let name = name(range.start);
-        let file = self.disk.open(&name).map_err(|cause| match cause.kind() {
+        let opened = self.disk.open(&name).or_else(|_| {
+            // If the process has run out of descriptors, one of our own makes way.
+            self.list.lock().close_unused(0);
+            self.disk.open(&name)
+        });
+        let file = opened.map_err(|cause| match cause.kind() {
             io::ErrorKind::NotFound => Fault::Damaged(format!("{name} is missing")),
             _ => Fault::Passing(cause),
         })?;
@@ -263,7 +268,7 @@ impl Segments {
             && segment.range == range
         {
             segment.file = Some(file.clone());
-            list.close_unused();
+            list.close_unused(KEPT_OPEN);
         }
         Ok(Some((range, file)))
     }
@@ -295,12 +300,12 @@ impl List {
         Some(segment)
     }
 
-    fn close_unused(&mut self) {
+    fn close_unused(&mut self, kept: usize) {
         let mut open: Vec<_> = (self.segments.iter_mut())
             .filter(|segment| segment.file.is_some() && segment.range.end <= self.synced)
             .collect();
         open.sort_unstable_by_key(|segment| segment.last_use);
-        for segment in open.into_iter().rev().skip(KEPT_OPEN) {
+        for segment in open.into_iter().rev().skip(kept) {
             segment.file = None;
         }
     }

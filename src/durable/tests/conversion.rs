@@ -96,7 +96,10 @@ fn any_call_of_a_conversion_may_fail() {
     for call in 1..=calls {
         let disk = double(&real, &old);
         disk.controls().failing_call = Some(call);
-        assert!(matches!(texts(&disk), Err(OpenErrorKind::Io(_))), "{call}");
+        match texts(&disk) {
+            Ok(found) => assert_eq!(found, expected),
+            Err(error) => assert!(matches!(error, OpenErrorKind::Io(_)), "{call}: {error}"),
+        }
         let left = disk.after_power_cut(&mut Rng::with_seed(call));
         assert_finishes(&real, &old, &left, &expected);
     }
