@@ -4,6 +4,7 @@ mod conversion;
 mod crashes;
 mod damage;
 mod double;
+mod fixture;
 mod harness;
 mod room;
 mod syncing;
