@@ -2,7 +2,10 @@
 //!
 //! [`generate`] makes a [`scenario`], and the [`harness`] plays it to a real queue and to the
 //! [`model`], on one thread and a `ManualClock`. Calls that wait are futures polled by hand, so
-//! the line of blocked senders and lost wake-ups are checked too.
+//! the lines of blocked senders, tickets and lost wake-ups are checked too.
+//!
+//! A model can share a mistake with the queue, so [`neighbours`] states the promise to tenants
+//! once more, with no model.
 //!
 //! Every run tries the same cases. For more, or for others:
 //!
@@ -13,6 +16,7 @@
 mod generate;
 mod harness;
 mod model;
+mod neighbours;
 mod scenario;
 
 use harness::Home;
@@ -38,6 +42,18 @@ proptest! {
     #[test]
     fn a_queue_agrees_with_the_model_across_restores(lives in generate::lives()) {
         harness::run(&lives, Home::Memory(Vec::new()));
+    }
+
+    #[test]
+    fn no_receive_is_empty_while_a_tenant_within_its_limits_has_a_ready_message(
+        traffic in neighbours::traffic(),
+    ) {
+        neighbours::check_that_nobody_is_held_back(&traffic);
+    }
+
+    #[test]
+    fn busy_tenants_stay_within_one_turn_of_their_share(traffic in neighbours::traffic()) {
+        neighbours::check_shares(&traffic);
     }
 }
 

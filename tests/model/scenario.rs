@@ -9,7 +9,15 @@ use overtake::{AckMode, Dispatch, Order, Overflow, Priority};
 pub const TICK: Duration = Duration::from_secs(1);
 pub const NEVER: Duration = Duration::MAX;
 
-/// One queue from its start to its shutdown. The next life inherits what is left.
+/// The name of a tenant, a group or a key. All three use the same few, so that a queue that
+/// confuses them is found out.
+pub type Name = char;
+pub const NAMES: [Name; 3] = ['a', 'b', 'c'];
+
+/// So many deliveries in any span of this length.
+pub type Rate = (u32, Duration);
+
+/// One queue from its start to its end. The next life inherits what is left.
 #[derive(Clone)]
 pub struct Life {
     pub settings: Settings,
@@ -17,9 +25,8 @@ pub struct Life {
     /// Whether to look at the queue between steps. That can bring its books up to date, and so
     /// hide a fault, which is why some lives are judged by their results and their end alone.
     pub inspected: bool,
-    /// Whether it is shut down with deliveries still in hand.
-    pub ends_abruptly: bool,
-    /// How long it is from the shutdown to the next start.
+    pub end: End,
+    /// How long it is from the end to the next start.
     pub downtime: Duration,
 }
 
@@ -30,13 +37,18 @@ impl fmt::Debug for Life {
         for step in &self.steps {
             writeln!(f, "  {step:?}")?;
         }
-        let Self {
-            ends_abruptly,
-            downtime,
-            ..
-        } = self;
-        write!(f, "ends_abruptly: {ends_abruptly}, downtime: {downtime:?}")
+        write!(f, "end: {:?}, downtime: {:?}", self.end, self.downtime)
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum End {
+    /// A shutdown, once every delivery is settled.
+    Orderly,
+    /// A shutdown with deliveries still in hand. To a durable queue, that is a crash.
+    Abrupt,
+    /// No shutdown, so only a durable queue keeps anything.
+    Dropped,
 }
 
 #[derive(Clone, Debug)]
@@ -46,9 +58,40 @@ pub struct Settings {
     pub backoff: Wait,
     pub graveyard: Graveyard,
     pub ack_timeout: Option<Duration>,
-    pub bound: Option<Bound>,
+    pub limits: Limits,
+    pub overflow: Overflow,
+    pub headroom: Vec<(Priority, usize)>,
+    pub reserves: Vec<(Priority, u32)>,
+    /// For each tenant that has none of its own.
+    pub tenants: TenantSettings,
+    pub observed: bool,
+    pub closes_with_last_consumer: bool,
+    /// Only a durable queue has one, and no rule depends on it.
+    #[cfg_attr(not(feature = "durable"), allow(dead_code))]
+    pub memory_limit: Option<usize>,
+}
+
+/// The limits of the queue, or of one tenant.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Limits {
+    pub capacity: Option<usize>,
     pub max_in_flight: Option<usize>,
-    pub rate_limit: Option<(u32, Duration)>,
+    pub rate: Option<Rate>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct TenantSettings {
+    pub weight: u32,
+    pub limits: Limits,
+}
+
+impl Default for TenantSettings {
+    fn default() -> Self {
+        Self {
+            weight: 1,
+            limits: Limits::default(),
+        }
+    }
 }
 
 /// A backoff that the model can look into.
@@ -67,13 +110,6 @@ pub enum Graveyard {
     Callback,
 }
 
-#[derive(Clone, Debug)]
-pub struct Bound {
-    pub capacity: usize,
-    pub headroom: Vec<(Priority, usize)>,
-    pub overflow: Overflow,
-}
-
 #[derive(Clone, Copy, Debug)]
 pub struct ConsumerSettings {
     pub prefetch: usize,
@@ -83,13 +119,47 @@ pub struct ConsumerSettings {
 }
 
 /// The options of one send.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Letter {
     pub priority: Priority,
     pub delay: Option<Duration>,
     pub ttl: Option<Duration>,
-    pub group: Option<char>,
-    pub dedup_key: Option<char>,
+    pub tenant: Option<Name>,
+    pub group: Option<Name>,
+    pub key: Option<Key>,
+    pub rank: Option<i64>,
+    pub tracked: bool,
+}
+
+/// Leaves out what is not set, which is most of it once a case has shrunk.
+impl fmt::Debug for Letter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let options = [
+            self.delay.map(|delay| format!("delay {delay:?}")),
+            self.ttl.map(|ttl| format!("ttl {ttl:?}")),
+            self.tenant.map(|tenant| format!("tenant {tenant}")),
+            self.group.map(|group| format!("group {group}")),
+            self.key.map(|key| format!("{key:?}")),
+            self.rank.map(|rank| format!("rank {rank}")),
+            self.tracked.then(|| "tracked".to_owned()),
+        ];
+        write!(f, "p{}", self.priority.get())?;
+        let mut set = options.iter().flatten();
+        set.try_for_each(|option| write!(f, " {option}"))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Key {
+    Dedup(Name),
+    Coalesce(Name),
+}
+
+impl Key {
+    pub fn name(self) -> Name {
+        let (Self::Dedup(name) | Self::Coalesce(name)) = self;
+        name
+    }
 }
 
 /// One of however many there are when its step runs, so that a step still means something after
@@ -123,6 +193,7 @@ pub enum Op {
     Attach(ConsumerSettings),
     Detach(Pick),
     TryRecv(Pick),
+    TryRecvBatch(Pick, usize),
     /// `recv_async`. If it has to wait, it does so until its consumer is picked again.
     Recv(Pick),
     /// `recv_batch_async`, likewise.
@@ -130,21 +201,45 @@ pub enum Op {
 
     /// Settles a delivery or a whole batch.
     Settle(Pick, Settlement),
+    /// Turns a batch into its deliveries.
+    Split(Pick),
     Extend(Pick, Duration),
     AckAll(Pick),
     Recover(Pick),
 
     Advance(Duration),
+    Operate(Command),
+    Tenant(Name, TenantCommand),
+    Shutdown,
+}
+
+/// What an operator does to the queue.
+#[derive(Clone, Copy, Debug)]
+pub enum Command {
     Cancel(Pick),
     Reprioritize(Pick, Priority),
+    Rerank(Pick, i64),
     /// Redrives the dead letters whose payload is a multiple of this.
     Redrive(u32),
+    DiscardDeadLetter(Pick),
     TakeDeadLetters,
     Drain,
     Pause,
+    PauseFor(Duration),
     Resume,
     Close,
-    Shutdown,
+    SetCapacity(Option<usize>),
+    SetMaxInFlight(Option<usize>),
+    SetRateLimit(Option<Rate>),
+}
+
+/// What an operator does to one tenant.
+#[derive(Clone, Copy, Debug)]
+pub enum TenantCommand {
+    SetLimits(Option<TenantSettings>),
+    PauseFor(Duration),
+    Resume,
+    Drain,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -157,6 +252,8 @@ pub enum Settlement {
     Permanent(&'static str),
     Reject(&'static str),
     Release,
+    ReleaseAfter(Duration),
+    Postpone(Duration),
     Drop,
     DropInPanic,
 }

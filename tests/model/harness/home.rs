@@ -6,6 +6,7 @@ use std::time::Duration;
 use overtake::{Leftovers, PriorityQueue, QueueBuilder};
 
 use crate::model::Payload;
+use crate::scenario::Settings;
 
 pub enum Home {
     Memory(Vec<Leftovers<Payload>>),
@@ -18,14 +19,26 @@ impl Home {
         !matches!(self, Self::Memory(_))
     }
 
-    pub(super) fn start(&mut self, builder: QueueBuilder<Payload>) -> PriorityQueue<Payload> {
+    #[cfg_attr(not(feature = "durable"), allow(unused_variables))]
+    pub(super) fn start(
+        &mut self,
+        builder: QueueBuilder<Payload>,
+        settings: &Settings,
+    ) -> PriorityQueue<Payload> {
         match self {
             Self::Memory(leftovers) => {
                 let builder = leftovers.drain(..).fold(builder, QueueBuilder::restore);
                 builder.build().expect("the settings are valid")
             }
             #[cfg(feature = "durable")]
-            Self::Folder(folder) => builder.open(folder).expect("the folder opens"),
+            Self::Folder(folder) => {
+                let builder = super::request::with(
+                    builder,
+                    settings.memory_limit,
+                    QueueBuilder::memory_limit,
+                );
+                builder.open(folder).expect("the folder opens")
+            }
         }
     }
 
@@ -37,7 +50,7 @@ impl Home {
         }
     }
 
-    /// How long a call that the model expects to return may wait for the disk.
+    /// How long a send that the model expects to return may wait for the disk. A receive may not.
     pub(super) fn patience<T>(&self, expected: &Poll<T>) -> Option<Duration> {
         (self.is_durable() && expected.is_ready()).then_some(Duration::from_secs(30))
     }

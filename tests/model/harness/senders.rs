@@ -1,8 +1,12 @@
-//! Sends, made on the queue and on the model.
+//! Sends, made on the queue and on the model, and their tickets.
+
+use std::task::Poll;
+
+use overtake::{Outcome, SendOptions};
 
 use super::task::Task;
-use super::{Harness, translate};
-use crate::model::{Id, Parcel, Refusal};
+use super::{Harness, answer, request};
+use crate::model::{Id, Parcel, Payload, Refusal};
 use crate::scenario::{Letter, Pick};
 
 /// A send that has not returned yet.
@@ -11,48 +15,39 @@ pub struct Sending {
     pub task: Task<Result<Vec<Id>, Refusal>>,
 }
 
+/// A ticket that has given no outcome yet, and the payload that it follows.
+pub type Tracking = (Payload, Task<Outcome>);
+
 impl Harness {
     pub(super) fn try_send(&mut self, letter: Letter) {
-        let parcel @ (payload, _) = self.wrap(letter);
-        let result = self
-            .queue
-            .try_send(payload, translate::send_options(letter));
-        let result = result.map(|id| vec![translate::number(id)]);
-        let result = result.map_err(|error| translate::refusal(error, &payload));
+        let (parcel @ (payload, _), options) = self.wrap(letter);
+        let result = self.queue.try_send(payload, options);
+        let result = result.map(|id| vec![id.into()]);
+        let result = result.map_err(|error| answer::refusal(error, &payload));
         assert_eq!(result, self.model.try_send(&[parcel]), "try_send");
     }
 
     pub(super) fn send(&mut self, letter: Letter) {
-        let parcel @ (payload, _) = self.wrap(letter);
+        let (parcel @ (payload, _), options) = self.wrap(letter);
         let queue = self.queue.clone();
         let task = Task::new(async move {
-            let result = queue
-                .send_async(payload, translate::send_options(letter))
-                .await;
-            let id = result.map_err(|error| translate::refusal(error, &payload))?;
-            Ok(vec![translate::number(id)])
+            let result = queue.send_async(payload, options).await;
+            let id = result.map_err(|error| answer::refusal(error, &payload))?;
+            Ok(vec![id.into()])
         });
-        self.senders.push(Sending {
-            parcels: vec![parcel],
-            task,
-        });
+        let parcels = vec![parcel];
+        self.senders.push(Sending { parcels, task });
     }
 
     pub(super) fn send_batch(&mut self, letters: &[Letter]) {
-        let parcels: Vec<_> = letters.iter().map(|&letter| self.wrap(letter)).collect();
+        let (parcels, options): (Vec<_>, Vec<_>) = letters.iter().map(|&it| self.wrap(it)).unzip();
         let payloads: Vec<_> = parcels.iter().map(|&(payload, _)| payload).collect();
-        let options: Vec<_> = letters
-            .iter()
-            .copied()
-            .map(translate::send_options)
-            .collect();
         let queue = self.queue.clone();
         let task = Task::new(async move {
-            let result = queue
-                .send_batch_async(payloads.iter().copied().zip(options))
-                .await;
-            let ids = result.map_err(|error| translate::refusal(error, &payloads))?;
-            Ok(ids.into_iter().map(translate::number).collect())
+            let messages = payloads.iter().copied().zip(options);
+            let result = queue.send_batch_async(messages).await;
+            let ids = result.map_err(|error| answer::refusal(error, &payloads))?;
+            Ok(ids.into_iter().map(Id::from).collect())
         });
         self.senders.push(Sending { parcels, task });
     }
@@ -73,9 +68,28 @@ impl Harness {
         }
     }
 
-    /// Gives the letter a payload that no other has.
-    fn wrap(&mut self, letter: Letter) -> Parcel {
+    /// Gives the letter a payload that no other has, and follows its ticket.
+    fn wrap(&mut self, letter: Letter) -> (Parcel, SendOptions) {
         self.world.last_payload += 1;
-        (self.world.last_payload, letter)
+        let payload = self.world.last_payload;
+        let mut options = request::send_options(letter);
+        if letter.tracked {
+            let ticket;
+            (options, ticket) = options.tracked();
+            self.tickets.push((payload, Task::new(ticket)));
+        }
+        ((payload, letter), options)
     }
+}
+
+/// Only a ticket that was woken is polled, so a lost wake-up shows as a missing outcome.
+pub fn check_tickets(tickets: &mut Vec<Tracking>, expected: impl Fn(Payload) -> Option<Outcome>) {
+    tickets.retain_mut(|(payload, task)| {
+        let outcome = match task.is_woken().then(|| task.poll(None)) {
+            Some(Poll::Ready(outcome)) => Some(outcome),
+            _ => None,
+        };
+        assert_eq!(outcome, expected(*payload), "the ticket of {payload}");
+        outcome.is_none()
+    });
 }

@@ -8,8 +8,8 @@ use futures::lock::{Mutex, MutexGuard};
 use overtake::{Batch, Consumer, Delivery, RecvError};
 
 use super::task::Task;
-use super::{Harness, translate};
-use crate::model::{Payload, Serial, Ticket};
+use super::{Harness, answer, request};
+use crate::model::{Lease, Payload, Serial};
 use crate::scenario::{ConsumerSettings, Pick, Settlement};
 
 pub struct Worker {
@@ -32,7 +32,7 @@ pub enum Goods {
 /// What a receive gave, on both sides.
 pub struct Held {
     goods: Goods,
-    tickets: Vec<Ticket>,
+    leases: Vec<Lease>,
 }
 
 impl Worker {
@@ -51,9 +51,7 @@ impl Worker {
 
 impl Harness {
     pub(super) fn attach(&mut self, settings: ConsumerSettings) {
-        let consumer = self
-            .queue
-            .consumer_with(translate::consumer_config(settings));
+        let consumer = self.queue.consumer_with(request::consumer_config(settings));
         let serial = self.model.attach(settings);
         assert_eq!(
             consumer.is_ok(),
@@ -76,12 +74,16 @@ impl Harness {
         }
     }
 
-    pub(super) fn try_recv(&mut self, pick: Pick) {
+    /// Tries to receive one message, or a batch.
+    pub(super) fn try_recv(&mut self, pick: Pick, batch_size: Option<usize>) {
         let Some(worker) = pick.of(&mut self.workers) else {
             return;
         };
-        let result = worker.interrupt().try_recv().map(Goods::One);
-        let expected = self.model.try_recv(worker.serial, 1);
+        let result = match batch_size {
+            None => worker.interrupt().try_recv().map(Goods::One),
+            Some(max) => worker.interrupt().try_recv_batch(max).map(Goods::Batch),
+        };
+        let expected = self.model.try_recv(worker.serial, batch_size.unwrap_or(1));
         self.hold(Poll::Ready(result), Poll::Ready(expected));
     }
 
@@ -110,7 +112,7 @@ impl Harness {
             return;
         };
         let expected = self.model.poll_recv(worker.serial, *max);
-        let result = task.poll(self.world.home.patience(&expected));
+        let result = task.poll(None);
         if result.is_ready() {
             worker.receiving = None;
         }
@@ -134,11 +136,11 @@ impl Harness {
     }
 
     pub(super) fn settle(&mut self, pick: Pick, how: Settlement) {
-        let Some(Held { goods, tickets }) = pick.take(&mut self.held) else {
+        let Some(Held { goods, leases }) = pick.take(&mut self.held) else {
             return;
         };
         let result = match (goods, how) {
-            (Goods::One(delivery), _) => translate::settle(delivery, how),
+            (Goods::One(delivery), _) => request::settle(delivery, how),
             (Goods::Batch(batch), Settlement::Ack) => {
                 let payloads: Vec<_> = batch.iter().copied().collect();
                 Some(batch.ack().map(|acked| assert_eq!(acked, payloads)))
@@ -146,24 +148,37 @@ impl Harness {
             (Goods::Batch(batch), Settlement::Nack) => Some(batch.nack()),
             (Goods::Batch(batch), Settlement::Release) => Some(batch.release()),
             (Goods::Batch(_), Settlement::Drop) => None,
-            // A batch has no such method, so its deliveries go their own ways from here.
-            (Goods::Batch(batch), _) => return self.hold_each(batch, tickets),
+            (Goods::Batch(batch), _) => match request::failure(how) {
+                Some(failure) => Some(batch.fail(failure)),
+                // A batch has no such method, so its deliveries go their own ways from here.
+                None => return self.hold_each(batch, leases),
+            },
         };
-        let expected = self.model.settle(&tickets, how);
+        let expected = self.model.settle(&leases, how);
         if let Some(result) = result {
-            assert_eq!(result, expected, "{how:?} of {tickets:?}");
+            assert_eq!(result, expected, "{how:?} of {leases:?}");
+        }
+    }
+
+    pub(super) fn split(&mut self, pick: Pick) {
+        match pick.take(&mut self.held) {
+            Some(Held {
+                goods: Goods::Batch(batch),
+                leases,
+            }) => self.hold_each(batch, leases),
+            other => self.held.extend(other),
         }
     }
 
     pub(super) fn extend(&mut self, pick: Pick, span: Duration) {
         if let Some(Held {
             goods: Goods::One(delivery),
-            tickets,
+            leases,
         }) = pick.of(&mut self.held)
         {
             assert_eq!(
                 delivery.extend(span),
-                self.model.extend(&tickets[0], span),
+                self.model.extend(&leases[0], span),
                 "extend"
             );
         }
@@ -173,14 +188,18 @@ impl Harness {
     fn hold(
         &mut self,
         result: Poll<Result<Goods, RecvError>>,
-        expected: Poll<Result<Vec<Ticket>, RecvError>>,
+        expected: Poll<Result<Vec<Lease>, RecvError>>,
     ) {
         match (result, expected) {
-            (Poll::Ready(Ok(Goods::One(delivery))), Poll::Ready(Ok(tickets))) => {
-                self.hold_each([delivery], tickets);
+            (Poll::Ready(Ok(Goods::One(delivery))), Poll::Ready(Ok(leases))) => {
+                assert_eq!(answer::received(&delivery), leases[0].shows, "a delivery");
+                self.held.push(Held {
+                    goods: Goods::One(delivery),
+                    leases,
+                });
             }
-            (Poll::Ready(Ok(Goods::Batch(batch))), Poll::Ready(Ok(tickets))) => {
-                let payloads: Vec<_> = tickets.iter().map(|ticket| ticket.shows.payload).collect();
+            (Poll::Ready(Ok(Goods::Batch(batch))), Poll::Ready(Ok(leases))) => {
+                let payloads: Vec<_> = leases.iter().map(|lease| lease.shows.payload).collect();
                 assert_eq!(
                     batch.iter().copied().collect::<Vec<_>>(),
                     payloads,
@@ -188,7 +207,7 @@ impl Harness {
                 );
                 self.held.push(Held {
                     goods: Goods::Batch(batch),
-                    tickets,
+                    leases,
                 });
             }
             (result, expected) => {
@@ -197,16 +216,16 @@ impl Harness {
         }
     }
 
-    fn hold_each(
-        &mut self,
-        deliveries: impl IntoIterator<Item = Delivery<Payload>>,
-        tickets: Vec<Ticket>,
-    ) {
-        for (delivery, ticket) in deliveries.into_iter().zip(tickets) {
-            assert_eq!(translate::received(&delivery), ticket.shows, "a delivery");
+    fn hold_each(&mut self, batch: Batch<Payload>, leases: Vec<Lease>) {
+        for (delivery, lease) in batch.into_iter().zip(leases) {
+            let mut shown = answer::received(&delivery);
+            // Some of the TTL may have run out since the receive.
+            assert!(shown.info.ttl_left <= lease.shows.info.ttl_left);
+            shown.info.ttl_left = lease.shows.info.ttl_left;
+            assert_eq!(shown, lease.shows, "a delivery out of a batch");
             self.held.push(Held {
                 goods: Goods::One(delivery),
-                tickets: vec![ticket],
+                leases: vec![lease],
             });
         }
     }

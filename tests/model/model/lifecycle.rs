@@ -1,120 +1,158 @@
 //! How a queue starts and ends, and what passes from one life to the next.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use overtake::Stats;
+use overtake::{DeadReason, Outcome, Stats};
 
+use super::limits::Controls;
 use super::{Dead, Id, Listed, Message, Model, Place};
 use crate::scenario::Settings;
 
 /// The error of a message that was in flight when a durable queue ended.
 const INTERRUPTED: &str = "the process ended during this delivery";
 
-#[derive(Debug, Default)]
+/// What a queue leaves to the next.
+#[derive(Clone, Debug)]
 pub struct Estate {
-    durable: bool,
-    now: Duration,
+    settings: Settings,
+    controls: Controls,
     last_id: Id,
     messages: Vec<Message>,
 }
 
-impl Estate {
-    pub fn new(durable: bool) -> Self {
-        Self {
-            durable,
-            ..Self::default()
-        }
-    }
-}
-
 impl Model {
-    pub fn new(settings: Settings, estate: Estate) -> Self {
+    pub fn new(settings: Settings, durable: bool, now: Duration, estate: Option<Estate>) -> Self {
         let mut model = Self {
+            controls: Controls::new(settings.limits),
             settings,
-            now: estate.now,
+            now,
             messages: Vec::new(),
             consumers: Vec::new(),
             senders: Vec::new(),
-            handed_over: Vec::new(),
-            covered: Vec::new(),
-            delivery_times: Vec::new(),
+            turns: Vec::new(),
             credit: [0; 10],
-            last_id: estate.last_id,
-            last_sent: estate.last_id,
+            covered: Vec::new(),
+            last_id: 0,
+            last_sent: 0,
             last_serial: 0,
-            durable: estate.durable,
-            paused: false,
+            durable,
             closed: false,
-            shut_down: false,
+            estate: None,
             totals: Stats::default(),
+            outcomes: BTreeMap::new(),
             called_back: Vec::new(),
         };
-        model.restore(estate.messages);
+        if let Some(estate) = estate {
+            model.restore(estate);
+        }
         model
+    }
+
+    pub fn close(&mut self) {
+        self.closed = true;
     }
 
     /// Lists the leftovers: waiting, dead, and how many are in flight.
     pub fn shutdown(&mut self) -> (Vec<Listed>, Vec<Dead>, usize) {
         self.close();
-        self.shut_down = true;
-        let kept = self
-            .messages
-            .iter()
-            .filter(|m| self.durable || !m.is_in_flight());
-        self.handed_over.extend(kept.cloned());
-
+        self.bequeath();
+        let in_flight = self.count(Message::is_in_flight);
+        if self.durable {
+            self.withdraw_tickets();
+            return (Vec::new(), Vec::new(), in_flight);
+        }
         let waiting = self.waiting();
         for listed in &waiting {
             self.withdraw(listed.id);
         }
-        let dead = self.take_dead_letters();
-        let in_flight = self.count(Message::is_in_flight);
-        if self.durable {
-            (Vec::new(), Vec::new(), in_flight)
-        } else {
-            (waiting, dead, in_flight)
+        (waiting, self.take_dead_letters(), in_flight)
+    }
+
+    /// Drops the queue. A queue in memory leaves only what a shutdown has handed over.
+    pub fn drop_queue(&mut self) -> Option<Estate> {
+        if self.durable && !self.is_shut_down() {
+            self.bequeath();
         }
+        self.withdraw_tickets();
+        self.estate.take()
     }
 
     pub fn has_left_its_folder(&self) -> bool {
-        self.durable && self.shut_down
+        self.durable && self.is_shut_down()
     }
 
-    pub fn into_estate(self, downtime: Duration) -> Estate {
-        Estate {
-            durable: self.durable,
-            now: self.now + downtime,
+    pub(super) fn is_shut_down(&self) -> bool {
+        self.estate.is_some()
+    }
+
+    fn bequeath(&mut self) {
+        self.forget_old_deliveries();
+        let mut messages = self.estate.take().map_or(Vec::new(), |it| it.messages);
+        messages.extend(self.all(|m| self.durable || !m.is_in_flight()).cloned());
+        self.estate = Some(Estate {
+            settings: self.settings.clone(),
+            controls: self.controls.clone(),
             last_id: if self.durable {
                 self.last_sent
             } else {
                 self.last_id
             },
-            messages: if self.shut_down {
-                self.handed_over
-            } else {
-                self.messages
-            },
-        }
+            messages,
+        });
     }
 
-    fn restore(&mut self, mut inherited: Vec<Message>) {
+    fn withdraw_tickets(&mut self) {
+        let mut messages = std::mem::take(&mut self.messages);
+        for message in &mut messages {
+            self.resolve(message, Outcome::Withdrawn);
+        }
+        self.messages = messages;
+    }
+
+    fn restore(&mut self, estate: Estate) {
+        self.inherit_controls(&estate.settings, estate.controls);
+        (self.last_id, self.last_sent) = (estate.last_id, estate.last_id);
+        let mut inherited = estate.messages;
+        let in_flight = inherited.iter().filter(|m| m.is_in_flight()).count();
         // The dead keep their order, ahead of any that die now. Those in flight come last.
         inherited.sort_by_key(|m| (!m.is_dead()).then_some((m.is_in_flight(), m.id)));
         for message in inherited {
             let message = Message {
+                tracked: false,
                 delivery: None,
+                standing: None,
                 ..message
             };
             self.totals.sent += 1;
             match message.place {
                 Place::Dead(reason) => self.bury(message, reason),
-                Place::Queued | Place::Buffered { .. } => self.enqueue(message),
-                Place::InFlight { .. } => {
-                    let id = message.id;
-                    self.messages.push(message);
-                    self.fail(id, Some(INTERRUPTED), Some(Duration::ZERO));
+                Place::InFlight(_) => self.restore_interrupted(message, in_flight == 1),
+                Place::Delayed | Place::Queued | Place::Buffered { .. } => {
+                    self.restore_waiting(message);
                 }
             }
+        }
+    }
+
+    /// Two can share a key, if the older came back after the newer had been handed over.
+    fn restore_waiting(&mut self, message: Message) {
+        if let Some(older) = message.key.and_then(|key| self.waiting_with(key)) {
+            let older = self.take(older);
+            self.end(older, Outcome::Replaced);
+        }
+        self.enqueue(message);
+    }
+
+    /// A crash counts as a failure, but ends only a message that is likely to have caused it.
+    fn restore_interrupted(&mut self, mut message: Message, was_alone: bool) {
+        let is_to_blame = was_alone || message.interruptions >= 2;
+        message.interruptions += 1;
+        message.error = Some(INTERRUPTED.to_owned());
+        if is_to_blame && message.failures >= self.settings.max_redeliveries {
+            self.kill(message, DeadReason::TooManyRedeliveries);
+        } else {
+            self.come_back(message, Duration::ZERO, 1);
         }
     }
 }

@@ -1,87 +1,36 @@
 //! The queue's rules, written to be read rather than to be fast: one flat list of messages, and a
-//! scan for every question. Nothing is cached, so nothing can be out of date.
+//! scan for every question. Only what depends on history is kept, such as whose turn it is.
 
 mod lifecycle;
+mod limits;
+mod message;
 mod operate;
+mod order;
 mod receive;
+mod room;
 mod send;
 mod settle;
 mod view;
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use overtake::{DeadReason, Priority, Stats};
+use overtake::{DeadReason, Outcome, Stats};
 
 pub use lifecycle::Estate;
-pub use receive::{Received, Ticket};
+pub use message::Scope;
+pub use receive::{Lease, Received};
 pub use send::{Parcel, Refusal};
-pub use view::{Dead, Listed};
+pub use view::{Dead, Flying, Info, Labels, Listed};
 
 use crate::scenario::{ConsumerSettings, Graveyard, Settings};
+use message::{Flight, Message, Place};
 
 pub type Id = u64;
+/// No two sends have the same one, so it also names a send's ticket.
 pub type Payload = u32;
-/// Names a consumer or a delivery. A later one has a greater number.
+/// Names a consumer, a delivery or a pull. A later one has a greater number.
 pub type Serial = u64;
-
-#[derive(Clone, Debug)]
-struct Message {
-    id: Id,
-    payload: Payload,
-    priority: Priority,
-    group: Option<char>,
-    dedup_key: Option<char>,
-    due: Duration,
-    expires: Duration,
-    failures: u32,
-    /// The redelivery count that its last delivery showed.
-    last_count: u32,
-    error: Option<String>,
-    /// The delivery whose ack would count: the one in flight, or the one that timed out.
-    delivery: Option<Serial>,
-    place: Place,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Place {
-    /// Ready, delayed or held, as the time and its group have it.
-    Queued,
-    Buffered {
-        consumer: Serial,
-    },
-    InFlight {
-        consumer: Serial,
-        deadline: Duration,
-        dropped: bool,
-    },
-    Dead(DeadReason),
-}
-
-impl Message {
-    fn is_waiting(&self) -> bool {
-        matches!(self.place, Place::Queued | Place::Buffered { .. })
-    }
-
-    fn is_in_flight(&self) -> bool {
-        matches!(self.place, Place::InFlight { .. })
-    }
-
-    fn is_dead(&self) -> bool {
-        matches!(self.place, Place::Dead(_))
-    }
-
-    /// In flight, although its `Delivery` value is gone.
-    fn is_dropped(&self) -> bool {
-        matches!(self.place, Place::InFlight { dropped: true, .. })
-    }
-
-    fn holder(&self) -> Option<Serial> {
-        match self.place {
-            Place::Buffered { consumer } | Place::InFlight { consumer, .. } => Some(consumer),
-            Place::Queued | Place::Dead(_) => None,
-        }
-    }
-}
 
 #[derive(Clone, Debug)]
 pub struct Model {
@@ -93,23 +42,25 @@ pub struct Model {
     /// In the order in which eager dispatch considers them.
     consumers: Vec<(Serial, ConsumerSettings)>,
     /// Senders that wait, in order of arrival.
-    senders: Vec<send::Sender>,
-    /// What `shutdown` has taken out or left on disk.
-    handed_over: Vec<Message>,
+    senders: Vec<room::Sender>,
+    /// The rings of all the lanes in one list. Within a lane, the first is served next.
+    turns: Vec<order::Turn>,
+    /// What each lane has earned under the weighted order.
+    credit: [i64; 10],
+    controls: limits::Controls,
     /// Deliveries that were acked by other means than their own `ack`.
     covered: Vec<Serial>,
-    delivery_times: Vec<Duration>,
-    credit: [i64; 10],
     last_id: Id,
     /// Can be less than `last_id`, because a sender may give up the ids it was granted.
     last_sent: Id,
     last_serial: Serial,
     durable: bool,
-    paused: bool,
     closed: bool,
-    shut_down: bool,
+    /// What `shutdown` has taken out or left on disk, once it has been called.
+    estate: Option<Estate>,
     /// Only its totals and events are kept here; the gauges are counted on request.
     totals: Stats,
+    outcomes: BTreeMap<Payload, Outcome>,
     /// What the dead-letter callback must have been given.
     pub called_back: Vec<Dead>,
 }
@@ -134,12 +85,20 @@ impl Model {
         self.messages.iter().filter(move |message| wanted(message))
     }
 
+    fn any(&self, wanted: impl Fn(&Message) -> bool) -> bool {
+        self.messages.iter().any(wanted)
+    }
+
     fn count(&self, wanted: impl Fn(&Message) -> bool) -> usize {
         self.all(wanted).count()
     }
 
     fn ids(&self, wanted: impl Fn(&Message) -> bool) -> Vec<Id> {
         self.all(wanted).map(|message| message.id).collect()
+    }
+
+    fn find(&self, wanted: impl Fn(&Message) -> bool) -> Option<Id> {
+        self.all(wanted).next().map(|message| message.id)
     }
 
     fn position(&self, id: Id) -> usize {
@@ -152,23 +111,54 @@ impl Model {
         &mut self.messages[position]
     }
 
+    /// The message must then be [`put`](Self::put) somewhere, or its life must [`end`](Self::end).
     fn take(&mut self, id: Id) -> Message {
-        self.messages.remove(self.position(id))
+        let mut message = self.messages.remove(self.position(id));
+        message.standing = None;
+        self.end_idle_turns();
+        message
     }
 
     fn put(&mut self, message: Message, place: Place) {
         self.messages.push(Message { place, ..message });
+        self.line_up();
     }
 
-    fn enqueue(&mut self, message: Message) {
+    fn end(&mut self, mut message: Message, outcome: Outcome) {
+        self.resolve(&mut message, outcome);
+        *match outcome {
+            Outcome::Acked => &mut self.totals.acked,
+            Outcome::Replaced => &mut self.totals.replaced,
+            Outcome::Withdrawn => &mut self.totals.withdrawn,
+            _ => unreachable!("a message does not leave the queue as {outcome:?}"),
+        } += 1;
+        self.line_up();
+    }
+
+    fn resolve(&mut self, message: &mut Message, outcome: Outcome) {
+        if std::mem::take(&mut message.tracked) {
+            self.announce(message.payload, outcome);
+        }
+    }
+
+    fn announce(&mut self, ticket: Payload, outcome: Outcome) {
+        let earlier = self.outcomes.insert(ticket, outcome);
+        assert_eq!(earlier, None, "ticket {ticket} gets a second outcome");
+    }
+
+    /// Lets a message wait, afresh.
+    fn enqueue(&mut self, mut message: Message) {
+        message.ready_since = None;
         if message.expires <= self.now {
             self.kill(message, DeadReason::Expired);
+        } else if message.due > self.now {
+            self.put(message, Place::Delayed);
         } else {
             self.put(message, Place::Queued);
         }
     }
 
-    fn kill(&mut self, message: Message, reason: DeadReason) {
+    fn kill(&mut self, mut message: Message, reason: DeadReason) {
         *match reason {
             DeadReason::TooManyRedeliveries => &mut self.totals.exhausted,
             DeadReason::Rejected => &mut self.totals.rejected,
@@ -176,17 +166,13 @@ impl Model {
             DeadReason::Evicted => &mut self.totals.evicted,
             _ => unreachable!("the model never gives the reason {reason:?}"),
         } += 1;
+        self.resolve(&mut message, Outcome::Dead(reason));
         self.bury(message, reason);
     }
 
-    fn bury(&mut self, message: Message, reason: DeadReason) {
-        self.put(
-            Message {
-                delivery: None,
-                ..message
-            },
-            Place::Dead(reason),
-        );
+    fn bury(&mut self, mut message: Message, reason: DeadReason) {
+        message.delivery = None;
+        self.put(message, Place::Dead(reason));
         match self.settings.graveyard {
             Graveyard::Limited(limit) if self.count(Message::is_dead) > limit => {
                 self.take(self.ids(Message::is_dead)[0]);
@@ -197,28 +183,6 @@ impl Model {
                 self.called_back.extend(letters);
             }
             Graveyard::Limited(_) | Graveyard::Unlimited => {}
-        }
-    }
-
-    /// The members of its group, itself included, that are waiting or in flight.
-    fn group_of(&self, message: &Message) -> impl Iterator<Item = &Message> {
-        let group = message.group;
-        self.all(move |other| group.is_some() && other.group == group && !other.is_dead())
-    }
-
-    fn is_ready(&self, message: &Message) -> bool {
-        let goes_before = |other: &Message| other.id < message.id || other.holder().is_some();
-        message.place == Place::Queued
-            && message.due <= self.now
-            && !self.group_of(message).any(goes_before)
-    }
-
-    /// Its own priority, or for a group's ready message the highest that waits in the group.
-    fn lane(&self, message: &Message) -> Priority {
-        let waiting = self.group_of(message).filter(|member| member.is_waiting());
-        match waiting.map(|member| member.priority).max() {
-            Some(highest) if self.is_ready(message) => highest,
-            _ => message.priority,
         }
     }
 }

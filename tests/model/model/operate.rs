@@ -1,14 +1,15 @@
-//! What an operator does to a queue.
+//! What an operator does to messages.
 
 use std::time::Duration;
 
-use overtake::Priority;
+use overtake::{Outcome, Priority};
 
-use super::{Dead, Id, Message, Model, Payload, Place};
+use super::room::{Demand, Verdict};
+use super::{Dead, Id, Message, Model, Payload, Place, Scope};
 
 impl Model {
     pub fn cancel(&mut self, id: Id) -> Option<Payload> {
-        let payload = self.is_waiting(id).then(|| self.withdraw(id).payload);
+        let payload = self.is_waiting(id).then(|| self.withdraw(id));
         self.complete();
         payload
     }
@@ -20,48 +21,63 @@ impl Model {
         let message = self.get(id);
         if message.priority != priority {
             message.priority = priority;
-            message.place = Place::Queued;
+            if message.is_buffered() {
+                message.place = Place::Queued;
+            }
+            self.line_up();
         }
         self.complete();
         true
     }
 
-    pub fn drain(&mut self) -> Vec<Payload> {
-        let waiting = self.waiting();
-        let payloads = waiting
-            .iter()
-            .map(|listed| self.withdraw(listed.id).payload)
-            .collect();
+    pub fn rerank(&mut self, id: Id, rank: i64) -> bool {
+        if !self.is_waiting(id) {
+            return false;
+        }
+        self.get(id).rank = rank;
+        true
+    }
+
+    pub fn drain(&mut self, scope: Scope) -> Vec<Payload> {
+        let mut waiting = self.waiting();
+        waiting.retain(|listed| scope.covers(listed.info.labels.tenant));
+        let payloads = waiting.iter().map(|it| self.withdraw(it.id)).collect();
         self.complete();
         payloads
     }
 
     pub fn take_dead_letters(&mut self) -> Vec<Dead> {
         let letters = self.dead_letters();
-        self.messages.retain(|message| !message.is_dead());
-        self.totals.dead_letters_taken += letters.len() as u64;
+        for letter in &letters {
+            self.discard_dead_letter(letter.id);
+        }
         letters
+    }
+
+    pub fn discard_dead_letter(&mut self, id: Id) -> bool {
+        let is_dead = self.any(|m| m.id == id && m.is_dead());
+        if is_dead {
+            self.take(id);
+            self.totals.dead_letters_taken += 1;
+        }
+        is_dead
     }
 
     pub fn redrive(&mut self, chosen: impl Fn(Payload) -> bool) -> usize {
         let mut redriven = 0;
         for id in self.ids(|m| m.is_dead() && chosen(m.payload) && m.expires > self.now) {
-            let Message {
-                priority,
-                dedup_key,
-                ..
-            } = *self.get(id);
-            if dedup_key.and_then(|key| self.owner_of(key)).is_none()
-                && self.has_room_for(&[priority])
+            let letter = &self.messages[self.position(id)];
+            if letter.key.and_then(|key| self.id_of(key)).is_none()
+                && self.judge(&Demand::of(letter), None) == Verdict::Fits
             {
-                let dead = self.take(id);
-                let due = Duration::ZERO;
+                let letter = self.take(id);
                 self.enqueue(Message {
-                    due,
+                    due: Duration::ZERO,
                     failures: 0,
                     last_count: 0,
                     error: None,
-                    ..dead
+                    interruptions: 0,
+                    ..letter
                 });
                 redriven += 1;
             }
@@ -71,20 +87,14 @@ impl Model {
         redriven
     }
 
-    pub fn set_paused(&mut self, paused: bool) {
-        self.paused = paused;
-    }
-
-    pub fn close(&mut self) {
-        self.closed = true;
-    }
-
     fn is_waiting(&self, id: Id) -> bool {
-        self.ids(Message::is_waiting).contains(&id)
+        self.any(|message| message.id == id && message.is_waiting())
     }
 
-    pub(super) fn withdraw(&mut self, id: Id) -> Message {
-        self.totals.withdrawn += 1;
-        self.take(id)
+    pub(super) fn withdraw(&mut self, id: Id) -> Payload {
+        let message = self.take(id);
+        let payload = message.payload;
+        self.end(message, Outcome::Withdrawn);
+        payload
     }
 }

@@ -1,15 +1,15 @@
-//! Getting out: the three orders, eager buffers, and the reasons for getting nothing.
+//! Getting out: consumers, eager buffers, and the reasons for getting nothing.
 
 use std::task::Poll;
 
-use overtake::{AckMode, Dispatch, Order, Priority, RecvError};
+use overtake::{AckMode, Dispatch, Priority, RecvError};
 
-use super::{Id, Message, Model, Payload, Place, Serial};
+use super::{Flight, Id, Info, Message, Model, Payload, Place, Scope, Serial};
 use crate::scenario::{ConsumerSettings, NEVER};
 
 /// The model's side of a `Delivery`.
 #[derive(Clone, Copy, Debug)]
-pub struct Ticket {
+pub struct Lease {
     pub(super) serial: Serial,
     pub(super) consumer: Serial,
     pub(super) ack_mode: AckMode,
@@ -25,13 +25,13 @@ pub struct Received {
     pub redelivery_count: u32,
     pub is_redelivered: bool,
     pub is_last_attempt: bool,
+    pub info: Info,
 }
 
 impl Model {
     pub fn attach(&mut self, settings: ConsumerSettings) -> Option<Serial> {
         let times_out = self.settings.ack_timeout.is_some_and(|t| t != NEVER);
-        let is_limited = times_out || self.settings.max_in_flight.is_some();
-        if settings.ack_mode == AckMode::Cumulative && is_limited {
+        if settings.ack_mode == AckMode::Cumulative && (times_out || self.has_any_max_in_flight()) {
             return None;
         }
         let consumer = self.next_serial();
@@ -42,25 +42,24 @@ impl Model {
 
     pub fn detach(&mut self, consumer: Serial) {
         self.consumers.retain(|&(other, _)| other != consumer);
-        for id in self.buffer(consumer) {
-            self.get(id).place = Place::Queued;
+        if self.settings.closes_with_last_consumer && self.consumers.is_empty() {
+            self.close();
         }
+        self.unbuffer(&self.buffer(consumer));
         self.recover(consumer);
     }
 
-    pub fn try_recv(&mut self, consumer: Serial, max: usize) -> Result<Vec<Ticket>, RecvError> {
+    pub fn try_recv(&mut self, consumer: Serial, max: usize) -> Result<Vec<Lease>, RecvError> {
         if self.is_finished() {
             return Err(RecvError::Closed);
         }
-        let limit = max.min(self.room(consumer)).min(self.allowance());
-        let tickets: Vec<_> = (0..limit).map_while(|_| self.deliver(consumer)).collect();
-        if self.attached(consumer).ack_mode == AckMode::Auto {
-            self.cover(consumer, Serial::MAX);
-        }
+        let room = self.room(consumer);
+        let limit = max.min(room).min(self.allowance(Scope::Queue));
+        let leases: Vec<_> = (0..limit).map_while(|_| self.deliver(consumer)).collect();
         self.complete();
-        if !tickets.is_empty() || max == 0 {
-            Ok(tickets)
-        } else if self.room(consumer) == 0 || self.holds_up_a_group(consumer) {
+        if !leases.is_empty() || max == 0 {
+            Ok(leases)
+        } else if room == 0 || self.holds_itself_up(consumer) {
             Err(RecvError::PrefetchFull)
         } else {
             Err(RecvError::Empty)
@@ -72,20 +71,20 @@ impl Model {
         &mut self,
         consumer: Serial,
         max: usize,
-    ) -> Poll<Result<Vec<Ticket>, RecvError>> {
-        let live = self.count(|m| Self::is_with(m, consumer) && !m.is_dropped());
+    ) -> Poll<Result<Vec<Lease>, RecvError>> {
+        let has_live_delivery = self.any(|m| m.is_with(consumer) && !m.is_dropped());
         match self.try_recv(consumer, max) {
             Err(RecvError::Empty) => Poll::Pending,
-            Err(RecvError::PrefetchFull) if live > 0 => Poll::Pending,
+            Err(RecvError::PrefetchFull) if has_live_delivery => Poll::Pending,
             result => Poll::Ready(result),
         }
     }
 
     /// What a waiting receive ought to have been woken for, if anything.
-    pub fn overdue(&self, consumer: Serial, max: usize) -> Poll<Result<Vec<Ticket>, RecvError>> {
-        let is_kept_out = self.allowance() == 0 && self.room(consumer) > 0;
+    pub fn overdue(&self, consumer: Serial, max: usize) -> Poll<Result<Vec<Lease>, RecvError>> {
+        let is_kept_out = self.allowance(Scope::Queue) == 0 && self.room(consumer) > 0;
         match self.clone().poll_recv(consumer, max) {
-            // News that its own group holds it up may wait until deliveries go on.
+            // News that it holds itself up may wait until deliveries go on.
             Poll::Ready(Err(RecvError::PrefetchFull)) if is_kept_out => Poll::Pending,
             poll => poll,
         }
@@ -95,34 +94,40 @@ impl Model {
         while let Some(turn) = self.consumers.iter().position(|&(c, _)| self.can_buffer(c)) {
             let (consumer, settings) = self.consumers.remove(turn);
             self.consumers.push((consumer, settings));
-            let id = self.choose(consumer).expect("it has a candidate");
-            let message = self.take(id);
+            let id = self.choose(&self.candidates(consumer));
+            let message = self.take(id.expect("it has a candidate"));
             self.put(message, Place::Buffered { consumer });
         }
     }
 
-    pub(super) fn is_with(message: &Message, consumer: Serial) -> bool {
-        message.is_in_flight() && message.holder() == Some(consumer)
+    /// Puts buffered messages back in their lanes. Their ages go on.
+    pub(super) fn unbuffer(&mut self, ids: &[Id]) {
+        for &id in ids {
+            let message = self.take(id);
+            self.put(message, Place::Queued);
+        }
     }
 
     pub(super) fn consumer(&self, consumer: Serial) -> Option<ConsumerSettings> {
-        self.consumers
-            .iter()
-            .find(|&&(other, _)| other == consumer)
-            .map(|&(_, found)| found)
+        let found = self.consumers.iter().find(|&&(other, _)| other == consumer);
+        found.map(|&(_, settings)| settings)
     }
 
     fn attached(&self, consumer: Serial) -> ConsumerSettings {
         self.consumer(consumer).expect("the consumer is attached")
     }
 
+    fn is_eager(&self, consumer: Serial) -> bool {
+        self.attached(consumer).dispatch == Dispatch::Eager
+    }
+
     fn is_finished(&self) -> bool {
         let is_open = |m: &Message| m.is_waiting() || (m.is_in_flight() && !m.is_dropped());
-        self.shut_down || (self.closed && self.count(is_open) == 0)
+        self.is_shut_down() || (self.closed && !self.any(is_open))
     }
 
     fn room(&self, consumer: Serial) -> usize {
-        self.attached(consumer).prefetch - self.count(|m| Self::is_with(m, consumer))
+        self.attached(consumer).prefetch - self.count(|m| m.is_with(consumer))
     }
 
     fn buffer(&self, consumer: Serial) -> Vec<Id> {
@@ -130,52 +135,53 @@ impl Model {
     }
 
     fn can_buffer(&self, consumer: Serial) -> bool {
-        !self.shut_down
-            && self.attached(consumer).dispatch == Dispatch::Eager
+        !self.is_shut_down()
+            && self.is_eager(consumer)
             && self.buffer(consumer).len() < self.room(consumer)
             && !self.candidates(consumer).is_empty()
     }
 
-    fn holds_up_a_group(&self, consumer: Serial) -> bool {
-        let has_other_work = match self.attached(consumer).dispatch {
-            Dispatch::Eager => !self.buffer(consumer).is_empty(),
-            _ => !self.candidates(consumer).is_empty(),
-        };
-        let mut dropped = self.all(|m| Self::is_with(m, consumer) && m.is_dropped());
-        !has_other_work && dropped.any(|dropped| self.group_of(dropped).any(Message::is_waiting))
+    /// The ready messages that this consumer may take, or move to its buffer.
+    fn candidates(&self, consumer: Serial) -> Vec<Id> {
+        let min_priority = self.attached(consumer).min_priority;
+        self.ids(|m| {
+            m.is_ready()
+                && m.lane() >= min_priority
+                && self.tenant_has_place_for(m)
+                && (self.is_eager(consumer) || self.reserves_allow(m.lane()))
+        })
     }
 
-    /// How many deliveries a pause, `max_in_flight` and the rate limit leave room for.
-    fn allowance(&self) -> usize {
-        let by_pause = self.paused.then_some(0);
-        let by_flight = self
-            .settings
-            .max_in_flight
-            .map(|max| max - self.count(Message::is_in_flight));
-        let by_rate = self.settings.rate_limit.map(|(limit, span)| {
-            let recent = self
-                .delivery_times
-                .iter()
-                .filter(|&&time| self.now - time < span);
-            limit as usize - recent.count()
-        });
-        [by_pause, by_flight, by_rate]
-            .into_iter()
-            .flatten()
-            .min()
-            .unwrap_or(usize::MAX)
+    /// Whether all it could wait for stands behind deliveries that it has dropped.
+    fn holds_itself_up(&self, consumer: Serial) -> bool {
+        let min_priority = self.attached(consumer).min_priority;
+        let has_other_work = if self.is_eager(consumer) {
+            !self.buffer(consumer).is_empty()
+        } else {
+            self.any(|m| m.is_ready() && m.lane() >= min_priority)
+        };
+        let has_follower = |dropped: &Message| {
+            let follows = |m: &Message| m.shares_group_with(dropped) || m.shares_key_with(dropped);
+            self.any(|m| m.is_waiting() && follows(m))
+        };
+        !has_other_work && self.any(|m| m.is_with(consumer) && m.is_dropped() && has_follower(m))
     }
 
-    fn deliver(&mut self, consumer: Serial) -> Option<Ticket> {
-        let ConsumerSettings {
-            dispatch, ack_mode, ..
-        } = self.attached(consumer);
-        let id = match dispatch {
-            Dispatch::Eager => *self.buffer(consumer).first()?,
-            _ => self.choose(consumer)?,
-        };
+    fn next_for(&mut self, consumer: Serial) -> Option<Id> {
+        if !self.is_eager(consumer) {
+            return self.choose(&self.candidates(consumer));
+        }
+        let first = *self.buffer(consumer).first()?;
+        let priority = self.get(first).priority;
+        self.reserves_allow(priority).then_some(first)
+    }
+
+    fn deliver(&mut self, consumer: Serial) -> Option<Lease> {
+        let id = self.next_for(consumer)?;
+        let lane = self.get(id).lane();
         let serial = self.next_serial();
         let mut message = self.take(id);
+        self.count_delivery(message.tenant, lane);
         message.delivery = Some(serial);
         message.last_count = message.failures;
         let shows = Received {
@@ -185,66 +191,24 @@ impl Model {
             redelivery_count: message.failures,
             is_redelivered: message.failures > 0,
             is_last_attempt: message.failures >= self.settings.max_redeliveries,
+            info: self.info(&message),
         };
-        let deadline = self.after(self.settings.ack_timeout.unwrap_or(NEVER));
-        self.put(
-            message,
-            Place::InFlight {
-                consumer,
-                deadline,
-                dropped: false,
-            },
-        );
-        self.delivery_times.push(self.now);
-        // A durable queue acks only once the whole batch is on record.
-        if ack_mode == AckMode::Auto && !self.durable {
+        let flight = Flight {
+            consumer,
+            since: self.now,
+            deadline: self.after(self.settings.ack_timeout.unwrap_or(NEVER)),
+            dropped: false,
+        };
+        self.put(message, Place::InFlight(flight));
+        let ack_mode = self.attached(consumer).ack_mode;
+        if ack_mode == AckMode::Auto {
             self.cover(consumer, serial);
         }
-        Some(Ticket {
+        Some(Lease {
             serial,
             consumer,
             ack_mode,
             shows,
         })
-    }
-
-    /// The lane and id of each ready message that this consumer may have.
-    fn candidates(&self, consumer: Serial) -> Vec<(Priority, Id)> {
-        let min_priority = self.attached(consumer).min_priority;
-        self.all(|message| self.is_ready(message))
-            .map(|message| (self.lane(message), message.id))
-            .filter(|&(lane, _)| lane >= min_priority)
-            .collect()
-    }
-
-    fn choose(&mut self, consumer: Serial) -> Option<Id> {
-        let candidates = self.candidates(consumer);
-        let mut busy = Priority::ALL.to_vec();
-        busy.retain(|&lane| candidates.iter().any(|&(other, _)| other == lane));
-        let served = match self.settings.order {
-            Order::Fifo => None,
-            Order::Weighted(weights) => self.take_weighted_turn(&weights, &busy),
-            _ => busy.into_iter().max(),
-        };
-        let eligible = candidates
-            .iter()
-            .filter(|&&(lane, _)| served.is_none_or(|s| s == lane));
-        eligible.map(|&(_, id)| id).min()
-    }
-
-    /// Each busy lane gains its weight; the richest is served and pays for them all.
-    fn take_weighted_turn(&mut self, weights: &[u32; 10], busy: &[Priority]) -> Option<Priority> {
-        let index = |lane: Priority| usize::from(lane.get());
-        let weight = |&lane: &Priority| i64::from(weights[index(lane)]);
-        let round: i64 = busy.iter().map(weight).sum();
-        for lane in busy {
-            let credit = &mut self.credit[index(*lane)];
-            *credit = (*credit).clamp(-2 * round, 2 * round) + weight(lane);
-        }
-        let richest = *busy
-            .iter()
-            .max_by_key(|&&lane| (self.credit[index(lane)], lane))?;
-        self.credit[index(richest)] -= round;
-        Some(richest)
     }
 }

@@ -1,35 +1,28 @@
-//! What becomes of a delivery, by its holder's word or by the clock.
+//! What becomes of a delivery by its holder's word, and of any message by the clock.
 
+use std::cmp::Reverse;
 use std::time::Duration;
 
-use overtake::{AckMode, DeadReason, SettleError};
+use overtake::{AckMode, DeadReason, Outcome, SettleError};
 
-use super::{Id, Message, Model, Place, Serial, Ticket};
+use super::{Flight, Id, Lease, Message, Model, Place, Serial};
 use crate::scenario::{NEVER, Settlement, TICK, Wait};
 
 /// The error that a message carries after its ack timeout.
 const TIMED_OUT: &str = "the ack timeout passed";
 
 impl Model {
-    /// Settles every ticket that can be, as one operation.
-    pub fn settle(&mut self, tickets: &[Ticket], how: Settlement) -> Result<(), SettleError> {
-        let results: Vec<_> = tickets
-            .iter()
-            .map(|ticket| self.settle_one(ticket, how))
-            .collect();
+    /// Settles every lease that can be, as one operation.
+    pub fn settle(&mut self, leases: &[Lease], how: Settlement) -> Result<(), SettleError> {
+        let results: Vec<_> = leases.iter().map(|it| self.settle_one(it, how)).collect();
         self.complete();
         results.into_iter().collect()
     }
 
-    pub fn extend(&mut self, ticket: &Ticket, span: Duration) -> Result<(), SettleError> {
-        let id = self.in_flight_as(ticket)?;
+    pub fn extend(&mut self, lease: &Lease, span: Duration) -> Result<(), SettleError> {
+        let id = self.in_flight_as(lease)?;
         if self.settings.ack_timeout.is_some() {
-            let deadline = self.after(span);
-            self.get(id).place = Place::InFlight {
-                consumer: ticket.consumer,
-                deadline,
-                dropped: false,
-            };
+            self.flight_of(id).deadline = self.after(span);
         }
         self.fall_due();
         Ok(())
@@ -46,7 +39,7 @@ impl Model {
     }
 
     pub fn recover(&mut self, consumer: Serial) -> usize {
-        let dropped = self.ids(|m| Self::is_with(m, consumer) && m.is_dropped());
+        let dropped = self.ids(|m| m.is_with(consumer) && m.is_dropped());
         for &id in &dropped {
             self.fail(id, None, None);
         }
@@ -64,19 +57,23 @@ impl Model {
 
     fn fall_due(&mut self) {
         let now = self.now;
-        let expired = self.all(|message| message.is_waiting() && message.expires <= now);
-        let mut expired: Vec<_> = expired
-            .map(|message| (message.priority, message.id))
-            .collect();
+        let expired = self.all(|m| m.is_waiting() && m.expires <= now);
+        let mut expired: Vec<_> = expired.map(|m| (m.priority, m.id)).collect();
         expired.sort();
         for (_, id) in expired {
             let message = self.take(id);
             self.kill(message, DeadReason::Expired);
         }
 
-        let is_late =
-            |m: &Message| matches!(m.place, Place::InFlight { deadline, .. } if deadline <= now);
-        for id in self.ids(is_late) {
+        let due = self.all(|m| m.place == Place::Delayed && m.due <= now);
+        let mut due: Vec<_> = due.map(|m| (Reverse(m.priority), m.id)).collect();
+        due.sort();
+        for (_, id) in due {
+            let message = self.take(id);
+            self.enqueue(message);
+        }
+
+        for id in self.ids(|m| m.flight().is_some_and(|flight| flight.deadline <= now)) {
             self.totals.ack_timeouts += 1;
             self.fail(id, Some(TIMED_OUT), None);
         }
@@ -85,32 +82,27 @@ impl Model {
 
     /// Acks what the consumer has received, up to and including that delivery.
     pub(super) fn cover(&mut self, consumer: Serial, last: Serial) -> usize {
-        let covered = self.ids(|m| Self::is_with(m, consumer) && m.delivery <= Some(last));
+        let covered = self.ids(|m| m.is_with(consumer) && m.delivery <= Some(last));
         for &id in &covered {
             let message = self.take(id);
             self.covered.extend(message.delivery);
-            self.totals.acked += 1;
+            self.end(message, Outcome::Acked);
         }
         covered.len()
     }
 
-    fn settle_one(&mut self, ticket: &Ticket, how: Settlement) -> Result<(), SettleError> {
+    fn settle_one(&mut self, lease: &Lease, how: Settlement) -> Result<(), SettleError> {
         if how == Settlement::Ack {
-            return self.ack(ticket);
+            return self.ack(lease);
         }
-        let id = self.in_flight_as(ticket)?;
-        let Ticket {
-            consumer, ack_mode, ..
-        } = *ticket;
-        let keeps_dropped = ack_mode == AckMode::Cumulative && self.consumer(consumer).is_some();
+        let id = self.in_flight_as(lease)?;
+        let keeps_dropped =
+            lease.ack_mode == AckMode::Cumulative && self.consumer(lease.consumer).is_some();
         match how {
             Settlement::Ack => unreachable!("handled above"),
             Settlement::Drop if keeps_dropped => {
-                self.get(id).place = Place::InFlight {
-                    consumer,
-                    deadline: NEVER,
-                    dropped: true,
-                };
+                let flight = self.flight_of(id);
+                (flight.dropped, flight.deadline) = (true, NEVER);
             }
             Settlement::Nack | Settlement::Drop | Settlement::DropInPanic => {
                 self.fail(id, None, None);
@@ -119,60 +111,73 @@ impl Model {
             Settlement::Fail(error) => self.fail(id, Some(error), None),
             Settlement::RetryAfter(error, wait) => self.fail(id, Some(error), Some(wait)),
             Settlement::Permanent(error) | Settlement::Reject(error) => {
-                let message = Message {
-                    error: Some(error.to_owned()),
-                    ..self.take(id)
-                };
+                let mut message = self.take(id);
+                message.error = Some(error.to_owned());
                 self.kill(message, DeadReason::Rejected);
             }
-            Settlement::Release => {
-                let message = self.take(id);
-                self.enqueue(message);
-            }
+            Settlement::Release => self.release(id, Duration::ZERO),
+            Settlement::ReleaseAfter(wait) | Settlement::Postpone(wait) => self.release(id, wait),
         }
         Ok(())
     }
 
-    fn ack(&mut self, ticket: &Ticket) -> Result<(), SettleError> {
-        if ticket.ack_mode == AckMode::Cumulative {
-            self.cover(ticket.consumer, ticket.serial);
+    fn ack(&mut self, lease: &Lease) -> Result<(), SettleError> {
+        if lease.ack_mode == AckMode::Cumulative {
+            self.cover(lease.consumer, lease.serial);
         }
-        if self.covered.contains(&ticket.serial) {
+        if self.covered.contains(&lease.serial) {
             return Ok(());
         }
         // In flight, or waiting again after an ack timeout.
-        let id = self
-            .ids(|m| m.delivery == Some(ticket.serial))
-            .pop()
-            .ok_or(SettleError::Stale)?;
-        self.take(id);
-        self.totals.acked += 1;
+        let id = self.find(|m| m.delivery == Some(lease.serial));
+        let message = self.take(id.ok_or(SettleError::Stale)?);
+        self.end(message, Outcome::Acked);
         Ok(())
     }
 
-    fn in_flight_as(&self, ticket: &Ticket) -> Result<Id, SettleError> {
-        let mut found = self.ids(|m| m.is_in_flight() && m.delivery == Some(ticket.serial));
-        found.pop().ok_or(SettleError::Stale)
+    fn in_flight_as(&self, lease: &Lease) -> Result<Id, SettleError> {
+        self.find(|m| m.is_in_flight() && m.delivery == Some(lease.serial))
+            .ok_or(SettleError::Stale)
     }
 
-    pub(super) fn fail(&mut self, id: Id, error: Option<&str>, wait: Option<Duration>) {
-        let mut message = Message {
-            error: error.map(str::to_owned),
-            ..self.take(id)
-        };
+    fn flight_of(&mut self, id: Id) -> &mut Flight {
+        match &mut self.get(id).place {
+            Place::InFlight(flight) => flight,
+            place => unreachable!("{id} is {place:?}"),
+        }
+    }
+
+    /// Leaves the count and the last error as they are.
+    fn release(&mut self, id: Id, wait: Duration) {
+        let message = self.take(id);
+        self.come_back(message, wait, 0);
+    }
+
+    fn fail(&mut self, id: Id, error: Option<&str>, wait: Option<Duration>) {
+        let mut message = self.take(id);
+        message.error = error.map(str::to_owned);
         if message.failures >= self.settings.max_redeliveries {
             return self.kill(message, DeadReason::TooManyRedeliveries);
         }
-        if message.expires <= self.now {
-            return self.kill(message, DeadReason::Expired);
-        }
-        message.due = self.after(wait.unwrap_or(match self.settings.backoff {
+        let wait = wait.unwrap_or(match self.settings.backoff {
             Wait::None => Duration::ZERO,
             Wait::Fixed(wait) => wait,
             Wait::Exponential { first, max } => max.min(first * 2u32.pow(message.failures)),
-        }));
-        message.failures += 1;
-        self.totals.retried += 1;
-        self.enqueue(message);
+        });
+        self.come_back(message, wait, 1);
+    }
+
+    /// Returns a message from a consumer, with this many more failures to its name.
+    pub(super) fn come_back(&mut self, mut message: Message, wait: Duration, failures: u32) {
+        if message.expires <= self.now {
+            self.kill(message, DeadReason::Expired);
+        } else if self.any(|m| m.is_waiting() && m.shares_key_with(&message)) {
+            self.end(message, Outcome::Replaced);
+        } else {
+            message.due = self.after(wait);
+            message.failures += failures;
+            self.totals.retried += u64::from(failures);
+            self.enqueue(message);
+        }
     }
 }
