@@ -33,9 +33,23 @@ impl<T> DeadLetter<T> {
         self.options.info()
     }
 
-    /// The same letter with another payload, and the one that it had.
-    pub(crate) fn swap<U>(self, payload: U) -> (DeadLetter<U>, T) {
-        let letter = DeadLetter {
+    /// All of it but the payload.
+    pub(crate) fn describe(&self) -> DeadLetter<()> {
+        DeadLetter {
+            id: self.id,
+            payload: (),
+            priority: self.priority,
+            redelivery_count: self.redelivery_count,
+            reason: self.reason,
+            error: self.error.clone(),
+            options: self.options.clone(),
+        }
+    }
+}
+
+impl DeadLetter<()> {
+    pub(crate) fn with<T>(self, payload: T) -> DeadLetter<T> {
+        DeadLetter {
             id: self.id,
             payload,
             priority: self.priority,
@@ -43,8 +57,7 @@ impl<T> DeadLetter<T> {
             reason: self.reason,
             error: self.error,
             options: self.options,
-        };
-        (letter, self.payload)
+        }
     }
 }
 

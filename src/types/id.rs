@@ -14,6 +14,8 @@ pub struct MessageId(pub(crate) u64);
 
 impl MessageId {
     pub(crate) const FIRST: Self = Self(1);
+    /// The highest that a [`Stamp`] can hold.
+    pub(crate) const MAX: Self = Self(u64::MAX >> 5);
 
     /// The highest id that a queue may start from. A [`Stamp`] has room for twice as many,
     /// which is nine years at a message every nanosecond.

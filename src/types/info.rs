@@ -31,12 +31,7 @@ pub struct MessageInfo {
 impl MessageInfo {
     /// That of a message with no options, on a queue that is not observed.
     pub(crate) const PLAIN: Self = Self {
-        names: Names {
-            tenant: None,
-            group: None,
-            key: None,
-            coalesces: false,
-        },
+        names: Names::NONE,
         rank: 0,
         delay_left: Duration::ZERO,
         ttl_left: Duration::MAX,

@@ -10,7 +10,7 @@ use crate::SendOptions;
 
 /// A name that was hashed once, by its sender, so that no lookup under the lock hashes text. A
 /// short one takes no allocation, and no clone does.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Key {
     hash: u32,
     text: SmolStr,
@@ -62,6 +62,13 @@ pub(crate) struct Names {
 }
 
 impl Names {
+    pub(crate) const NONE: Self = Self {
+        tenant: None,
+        group: None,
+        key: None,
+        coalesces: false,
+    };
+
     #[inline]
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Key> {
         [&self.tenant, &self.group, &self.key].into_iter().flatten()

@@ -90,6 +90,13 @@ pub(crate) struct Changed<S> {
     pub(crate) current: S,
 }
 
+impl<S: PartialEq> Changed<S> {
+    /// What holds in a run whose builder says `built`.
+    pub(crate) fn carried_over_to(self, built: S) -> S {
+        if built == self.built { self.current } else { built }
+    }
+}
+
 /// One step that a durable queue must store.
 #[derive(Debug)]
 #[cfg_attr(not(feature = "durable"), allow(dead_code))]

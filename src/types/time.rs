@@ -88,6 +88,14 @@ impl<'a> Now<'a> {
         deadline == Time::ZERO || deadline != Time::NEVER && deadline <= self.get()
     }
 
+    /// What is left until `deadline`.
+    pub(crate) fn until(&self, deadline: Time) -> Duration {
+        match deadline {
+            Time::ZERO | Time::NEVER => Time::ZERO.until(deadline),
+            _ => self.get().until(deadline),
+        }
+    }
+
     /// An earlier moment, for something that fell due then.
     pub(crate) fn rewound_to(&self, time: Time) -> Self {
         Self {

@@ -1,0 +1,34 @@
+//! The steps of a message's life, each of which coordinates the engine's parts.
+//!
+//! | Step | What it decides |
+//! |---|---|
+//! | [`admit`] | whether a send may enter, and who must go to make room |
+//! | [`enter`] | whether it is a new message, or replaces one |
+//! | [`place`] | whether a waiting message is ready, delayed or held |
+//! | [`receive`] | who gets which message |
+//! | [`settle`] | how a delivery ends |
+//! | [`fall_due`] | what the passing of time does |
+//! | [`die`] | dead letters and redrive |
+//! | [`control`] | pauses, limits, and changes to waiting messages |
+//! | [`withdraw`] | cancel and drain |
+//! | [`inspect`] | statistics, status and browsing |
+//! | [`restore`] | how a queue carries on from an earlier run |
+
+mod admit;
+mod control;
+mod die;
+mod enter;
+mod fall_due;
+mod inspect;
+mod place;
+mod receive;
+mod restore;
+mod settle;
+mod withdraw;
+
+pub(crate) use admit::{NotAdmitted, Outgoing};
+pub(super) use enter::Staged;
+pub(crate) use inspect::Peek;
+pub(crate) use receive::Obstacle;
+pub(crate) use settle::Verdict;
+pub(crate) use withdraw::Draining;

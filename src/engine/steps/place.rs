@@ -1,0 +1,359 @@
+//! Where a message is. It is [created](Engine::create) once, [enqueued](Engine::enqueue) and
+//! [delisted](Engine::delist) any number of times, and [retired](Engine::retire) once.
+
+use crate::engine::admission::Scope;
+use crate::engine::groups::GroupId;
+use crate::engine::messages::{Filing, Message, Place, Slot};
+use crate::engine::tenants::TenantId;
+use crate::engine::{ConsumerId, Effect, Engine, Event};
+use crate::types::id::Stamp;
+use crate::types::key::Names;
+use crate::types::record::{Attempts, Change, Progress, Stage};
+use crate::types::time::{Now, Time};
+use crate::{DeadReason, MessageId, Outcome, Priority};
+
+impl<T> Engine<T> {
+    /// Gives a message its slot. It is nowhere yet, and has no payload.
+    #[inline(always)]
+    pub(super) fn create(&mut self, id: MessageId, names: &Names, progress: Progress, size: u32) -> Slot {
+        let tenants = self.tenants.names_mut();
+        let tenant = names.tenant.as_ref().map(|name| tenants.acquire(name));
+        tenant.inspect(|tenant| self.update_tenant(*tenant));
+        self.messages.insert(Message {
+            stamp: Stamp::new(id, progress.priority),
+            place: Place::Nowhere,
+            payload: None,
+            size,
+            tenant,
+            group: names.group.as_ref().map(|name| self.groups.acquire(name)),
+            key: names.key.as_ref().map(|name| self.keys.acquire(name)),
+            coalesces: names.coalesces,
+            rank: progress.rank,
+            due: progress.due,
+            expires: progress.expires,
+            attempts: progress.attempts,
+            token: 0,
+            ready_since: progress.ready_since,
+            received_at: Time::ZERO,
+            tracker: None,
+        })
+    }
+
+    /// Gives a slot to a message that was plain until now.
+    pub(super) fn create_for_plain(&mut self, stamp: Stamp, payload: &mut Option<T>) -> Slot {
+        let progress = Progress {
+            stage: Stage::Waiting,
+            priority: stamp.priority(),
+            rank: 0,
+            attempts: Attempts::default(),
+            due: Time::ZERO,
+            expires: Time::NEVER,
+            ready_since: Time::ZERO,
+        };
+        let slot = self.create(stamp.id(), &Names::default(), progress, 0);
+        self.put_payload(slot, payload);
+        slot
+    }
+
+    /// Swaps a message's payload with the caller's, who drops what is left outside the lock. Past
+    /// the memory limit the message gets none, since it is on disk.
+    #[inline(always)]
+    pub(super) fn put_payload(&mut self, slot: Slot, payload: &mut Option<T>) {
+        let message = &mut self.messages[slot];
+        if message.payload.is_some() || payload.is_some() && self.memory.admit(message.size) {
+            std::mem::swap(&mut message.payload, payload);
+        }
+    }
+
+    /// The payload of a message, to be taken out. It no longer counts against the memory limit.
+    #[inline(always)]
+    pub(super) fn free_payload(&mut self, slot: Slot) -> &mut Option<T> {
+        let message = &mut self.messages[slot];
+        if message.payload.is_some() {
+            self.memory.free(message.size);
+        }
+        &mut message.payload
+    }
+
+    #[inline]
+    pub(super) fn discard_payload(&mut self, slot: Slot) {
+        if let Some(payload) = self.free_payload(slot).take() {
+            self.discard(payload);
+        }
+    }
+
+    pub(super) fn discard(&mut self, payload: T) {
+        if std::mem::needs_drop::<T>() {
+            self.effects.push(Effect::Discard(Box::new(payload)));
+        }
+    }
+
+    #[inline]
+    pub(super) fn trace(&mut self, event: impl FnOnce() -> Event) {
+        if cfg!(feature = "tracing") {
+            self.effects.push(Effect::Trace(Box::new(event())));
+        }
+    }
+
+    /// The one way in, for a send, a return, a redrive and a restore. Says whether the message now
+    /// waits: it may have expired, or have to give way to a newer one.
+    #[inline]
+    pub(super) fn enqueue(&mut self, slot: Slot, now: &Now) -> bool {
+        self.enqueue_as_of(slot, now, now)
+    }
+
+    /// The same for a message that has been waiting since `then`.
+    pub(super) fn enqueue_as_of(&mut self, slot: Slot, then: &Now, now: &Now) -> bool {
+        let message = &mut self.messages[slot];
+        if now.has_reached(message.expires) {
+            self.die(slot, DeadReason::Expired, now);
+            return false;
+        }
+        if now.has_reached(message.due) {
+            message.due = Time::ZERO;
+        }
+        if let Some(key) = message.key
+            && let Some(other) = self.keys[key].waiting()
+        {
+            if self.messages[other].coalesces {
+                self.finish(slot, Outcome::Replaced, now);
+                return false;
+            }
+            // An earlier run accepted both, so both stay. The other one holds the key.
+            self.messages[slot].key = None;
+            self.keys.release(key);
+        }
+        let message = &self.messages[slot];
+        if let Some(group) = message.group {
+            self.groups[group].join(message.stamp, slot);
+        }
+        self.rearrange(slot, then);
+        true
+    }
+
+    /// Follows any change to a waiting message. That takes it out of an eager buffer.
+    #[inline]
+    pub(super) fn rearrange(&mut self, slot: Slot, now: &Now) {
+        let message = &self.messages[slot];
+        if let Some(group) = message.group {
+            if message.place.is_buffered() {
+                self.groups[group].set_out(false);
+            }
+            self.update_group(group, now);
+        }
+        self.place(slot, now);
+    }
+
+    /// Decides how a message waits, and moves it there.
+    #[inline]
+    pub(super) fn place(&mut self, slot: Slot, now: &Now) {
+        self.place_with(slot, self.messages[slot].due, now);
+    }
+
+    pub(super) fn end_delay(&mut self, slot: Slot, now: &Now) {
+        self.place_with(slot, Time::ZERO, now);
+    }
+
+    fn place_with(&mut self, slot: Slot, due: Time, now: &Now) {
+        let message = &self.messages[slot];
+        let (old, stamp) = (message.place, message.stamp);
+        let lane = match message.group {
+            Some(group) => self.groups[group].lane_of(slot),
+            None => Some(stamp.priority()),
+        };
+        let place = match lane {
+            _ if due != Time::ZERO => Place::Delayed {
+                lane: lane.unwrap_or(stamp.priority()),
+            },
+            _ if message.key.is_some_and(|key| self.keys[key].is_running()) => Place::Held,
+            Some(lane) => self.ready_in(lane, stamp, old),
+            None => Place::Held,
+        };
+        if place == old {
+            return;
+        }
+        let becomes_ready = place.is_ready_or_buffered() && !old.is_ready_or_buffered();
+        let since = (becomes_ready && self.ages.is_some()).then(|| now.get());
+        self.change(slot, |message| {
+            (message.place, message.due) = (place, due);
+            message.ready_since = since.unwrap_or(message.ready_since);
+        });
+        // A restart could not work out when this was.
+        if becomes_ready && old == Place::Held {
+            self.record_progress(slot);
+        }
+    }
+
+    /// A message that its group pulls forward joins the back of the higher lane. By its id, a long
+    /// group would go before every urgent message that came after its first.
+    #[inline]
+    fn ready_in(&mut self, lane: Priority, stamp: Stamp, old: Place) -> Place {
+        let (after, pull) = match old {
+            _ if lane == stamp.priority() || self.lanes.is_fifo() => (stamp.id(), 0),
+            Place::Ready { lane: same, .. } if same == lane => return old,
+            _ => {
+                let (last_id, (pulled_at, pulls)) = (MessageId(self.next_id.0 - 1), self.pulls);
+                let earlier = if pulled_at == last_id { pulls } else { 0 };
+                self.pulls = (last_id, earlier.saturating_add(1));
+                self.pulls
+            }
+        };
+        Place::Ready { lane, after, pull }
+    }
+
+    /// The one way out of waiting. The message goes in flight, or else is to be retired.
+    #[inline(always)]
+    pub(super) fn delist(&mut self, slot: Slot, go: impl FnOnce(&mut Message<T>)) {
+        let message = &self.messages[slot];
+        if let Some(group) = message.group {
+            self.groups[group].leave(message.stamp, slot);
+        }
+        self.change(slot, go);
+    }
+
+    #[inline(never)]
+    pub(super) fn take_out(&mut self, slot: Slot) {
+        self.delist(slot, |message| message.place = Place::Nowhere);
+    }
+
+    /// Ends a message that is nowhere, and whose payload nobody wants.
+    #[inline]
+    pub(super) fn finish(&mut self, slot: Slot, outcome: Outcome, now: &Now) {
+        self.journal.record(|| Change::Gone(self.messages[slot].stamp.id()));
+        self.discard_payload(slot);
+        self.retire(slot, outcome, now);
+    }
+
+    /// Frees a message that is nowhere and has no payload, and lets those behind it go on.
+    pub(super) fn retire(&mut self, slot: Slot, outcome: Outcome, now: &Now) {
+        self.counts.end(outcome, 1);
+        let message = &mut self.messages[slot];
+        let (tenant, group, key) = (message.tenant, message.group, message.key);
+        if let Some(tracker) = message.tracker.take() {
+            self.effects.push(Effect::Resolve(tracker, outcome));
+        }
+        self.messages.remove(slot);
+        if let Some(group) = group {
+            self.update_group(group, now);
+            self.groups.release(group);
+        }
+        if let Some(key) = key {
+            self.keys[key].waiting().inspect(|next| self.place_if_held(*next, now));
+            self.keys.release(key);
+        }
+        tenant.inspect(|tenant| self.tenants.names_mut().release(*tenant));
+    }
+
+    fn place_if_held(&mut self, slot: Slot, now: &Now) {
+        if self.messages[slot].place == Place::Held {
+            self.place(slot, now);
+        }
+    }
+
+    pub(super) fn record_progress(&mut self, slot: Slot) {
+        self.journal.record(|| {
+            let message = &self.messages[slot];
+            Change::Progress(message.stamp.id(), message.progress())
+        });
+    }
+
+    /// Must follow every change to a group.
+    #[inline]
+    pub(super) fn update_group(&mut self, group: GroupId, now: &Now) {
+        let (moved, stall) = (self.groups[group].update_front(), self.groups[group].update_stall());
+        for slot in moved.into_iter().flatten() {
+            self.place(slot, now);
+        }
+        if let Some([freed, stalled]) = stall {
+            for (consumer, is_stalled) in [(freed, false), (stalled, true)] {
+                if let Some(consumer) = consumer {
+                    self.consumers[consumer].set_stalled_by_group(is_stalled);
+                    self.update_consumer(consumer);
+                }
+            }
+        }
+    }
+
+    /// Must follow every change to what a tenant holds or may hold.
+    #[inline]
+    pub(super) fn update_tenant(&mut self, tenant: TenantId) {
+        let places = self.tenants.update(tenant);
+        self.lanes.set_places(self.tenants[tenant].share(), places);
+        self.tenants.alarm().inspect(|(at, _)| self.set_alarm(*at));
+    }
+
+    /// Must follow every change to what a consumer holds.
+    #[inline]
+    pub(super) fn update_consumer(&mut self, consumer: ConsumerId) {
+        let consequence = self.consumers.update(consumer);
+        if consequence.must_wake {
+            self.effects.push(Effect::Wake(consumer));
+        }
+        if consequence.has_left {
+            self.effects.push(Effect::Left(consumer));
+        }
+    }
+
+    /// Edits a message, and has every part follow. Nothing else may change its [`Filing`], unless
+    /// it is nowhere.
+    #[inline(always)]
+    pub(in crate::engine) fn change(&mut self, slot: Slot, edit: impl FnOnce(&mut Message<T>)) {
+        let message = &mut self.messages[slot];
+        let old = message.filing(slot);
+        edit(message);
+        let new = message.filing(slot);
+        let (tenant, group, key) = (message.tenant, message.group, message.key);
+        let is_suspect = message.is_suspect();
+
+        self.follow_in_lanes(&old, &new, tenant);
+        self.counts.follow(&old, &new);
+        let alarm = self.timers.follow(&old, &new);
+        self.set_alarm(alarm);
+        if old.place != new.place && (old.place.is_out() || new.place.is_out()) {
+            self.consumers.follow(&old, &new);
+            group.inspect(|group| self.groups[*group].set_out(new.place.is_out()));
+            for place in [old.place, new.place] {
+                if let Place::Buffered { consumer, .. } = place {
+                    self.update_consumer(consumer);
+                }
+            }
+        }
+        if let Some(key) = key {
+            self.keys[key].follow(slot, old.place, new.place);
+        }
+        if let Some(tenant) = tenant {
+            self.tenants[tenant].follow(&old, &new);
+            self.admission.stir(Scope::Tenant(tenant));
+            if old.place.is_out() || new.place.is_out() {
+                self.update_tenant(tenant);
+            }
+        }
+        if let Some(ages) = &mut self.ages {
+            ages.follow(&old, &new);
+        }
+        if let Some(victims) = &mut self.victims {
+            victims.follow(&old, &new, tenant);
+        }
+        if is_suspect {
+            self.quarantine.follow(&old, &new);
+        }
+    }
+
+    #[inline(always)]
+    fn follow_in_lanes(&mut self, old: &Filing, new: &Filing, tenant: Option<TenantId>) {
+        let by_rank = !self.lanes.is_fifo();
+        let (from, to) = (old.position(by_rank), new.position(by_rank));
+        if from == to {
+            return;
+        }
+        // In this order, so that a tenant whose only message moves within a lane keeps its turn.
+        if let Some((lane, position)) = to {
+            let share = tenant.map(|tenant| self.tenants[tenant].share());
+            self.lanes.insert(lane, position, share);
+        }
+        if let Some((lane, position)) = from {
+            let share = tenant.map(|tenant| self.tenants[tenant].share());
+            self.lanes.remove(lane, position, share);
+        }
+    }
+}

@@ -1,0 +1,390 @@
+//! Attaching, receiving and detaching.
+
+use crate::engine::lanes::Next;
+use crate::engine::messages::{Place, Slot};
+use crate::engine::{ConsumerId, Engine, Hand, Receipt, SLICE, Snapshot};
+use crate::types::id::Stamp;
+use crate::types::record::Change;
+use crate::types::time::{Now, Time};
+use crate::{
+    AckMode, ConfigError, ConsumerConfig, DeadReason, Dispatch, MessageInfo, Order, Outcome,
+    Priority,
+};
+
+/// Why a consumer can receive nothing.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Obstacle {
+    Finished,
+    /// It is at its prefetch limit.
+    NoRoom,
+    /// Its dropped deliveries hold it up, and it has no live one whose ack could cover them.
+    Stuck,
+    /// Nothing may go from the lanes at `floor` and above.
+    Lanes {
+        floor: Priority,
+        /// As for `Gate`. If the offer is gone when the gate opens, the consumer must still wake,
+        /// to hear that it is stuck.
+        or_gate: Option<Priority>,
+    },
+    EmptyBuffer,
+    /// Only the gate is in the way of a message of this priority.
+    Gate(Priority),
+}
+
+impl<T> Engine<T> {
+    pub(crate) fn attach(&mut self, config: ConsumerConfig) -> Result<ConsumerId, ConfigError> {
+        let limits_flight = self.limits_flight() || self.tenants.any_limits_flight();
+        config.check(self.config.ack_timeout.is_some(), limits_flight)?;
+        let takes_plain = (config.ack_mode, config.dispatch, self.config.order)
+            == (AckMode::Individual, Dispatch::OnDemand, Order::Priority)
+            && self.config.ack_timeout.is_none();
+        let consumer = self.consumers.attach(config, takes_plain);
+        self.update_consumer(consumer);
+        Ok(consumer)
+    }
+
+    pub(crate) fn detach(&mut self, consumer: ConsumerId, now: &Now) {
+        // No code has seen what is in its buffer, so that returns uncounted.
+        while let Some(&(_, slot)) = self.consumers[consumer].buffer().first() {
+            self.rearrange(slot, now);
+        }
+        self.recover(consumer, now);
+        self.consumers.detach(consumer);
+        self.update_consumer(consumer);
+        if self.config.close_with_last_consumer && self.consumers.attached() == 0 {
+            self.close();
+        }
+    }
+
+    /// Whether the queue has a `max_in_flight`, and so must hear of every ack at once.
+    #[inline]
+    pub(crate) fn limits_flight(&self) -> bool {
+        self.limits.max_in_flight.is_some()
+    }
+
+    /// The lane to take from, if a receive has nothing to do for its next message but count it.
+    #[inline(always)]
+    fn plain_lane_for(&self, consumer: ConsumerId) -> Option<Priority> {
+        let account = &self.consumers[consumer];
+        if !(account.takes_plain() & self.gate.is_wide_open() & (account.room() > 0)) {
+            return None;
+        }
+        self.lanes.plain_is_next(account.config().min_priority)
+    }
+
+    #[inline(always)]
+    fn begin_deliveries(&mut self, consumer: ConsumerId, count: usize) {
+        self.consumers[consumer].begin_deliveries(count);
+        self.counts.begin_deliveries(count);
+    }
+
+    /// The early exit of [`receive`](Self::receive), for one plain message.
+    #[inline(always)]
+    pub(crate) fn receive_plain(&mut self, consumer: ConsumerId) -> Option<(Stamp, T)> {
+        let lane = self.plain_lane_for(consumer)?;
+        self.begin_deliveries(consumer, 1);
+        self.lanes.pop_plain(lane)
+    }
+
+    /// Fills an empty `hand` with up to `max` messages. With `check_timers`, whatever has fallen due
+    /// and could come first is seen to. Returns `false` if that took a whole slice and is not done.
+    pub(crate) fn receive(
+        &mut self,
+        consumer: ConsumerId,
+        max: usize,
+        hand: &mut Hand<T>,
+        mut check_timers: bool,
+        now: &Now,
+    ) -> bool {
+        let mut budget = SLICE;
+        if check_timers && !self.catch_up_for(consumer, &mut budget, now) {
+            return false;
+        }
+        if !self.gate.is_wide_open() {
+            self.gate.catch_up(now, &mut self.journal);
+        }
+        let max = max.min(self.room_of(consumer)).min(self.allowance());
+        while hand.len() < max && budget > 0 {
+            let before = hand.len();
+            if !self.receive_next(consumer, max - before, hand, now) {
+                break;
+            }
+            if hand.len() == before {
+                // It had expired, and so may many more have.
+                (check_timers, budget) = (true, budget - 1);
+            }
+            if check_timers && hand.len() < max && !self.catch_up_for(consumer, &mut budget, now) {
+                break;
+            }
+        }
+        if !hand.is_empty() {
+            self.update_consumer(consumer);
+        }
+        if !self.gate.is_wide_open() {
+            self.set_alarm(self.gate.alarm());
+        }
+        budget > 0 || !hand.is_empty()
+    }
+
+    /// Deals with the next message, or a run of plain ones. Says whether there was any.
+    #[inline(always)]
+    fn receive_next(&mut self, consumer: ConsumerId, max: usize, hand: &mut Hand<T>, now: &Now) -> bool {
+        if let Some(lane) = self.plain_lane_for(consumer) {
+            let count = self.lanes.pop_plain_run(lane, max, |run| hand.push_plain(run));
+            self.begin_deliveries(consumer, count);
+            return true;
+        }
+        let (account, floor) = (&self.consumers[consumer], self.gate.floor());
+        if account.is_eager() {
+            let Some((slot, lane)) = self.first_buffered(consumer).filter(|it| it.1 >= floor) else {
+                return false;
+            };
+            if !self.expires_now(slot, now) {
+                self.hand_out(consumer, slot, lane, hand, now);
+            }
+            return true;
+        }
+        let Some(next) = self.lanes.choose(floor.max(account.config().min_priority)) else {
+            return false;
+        };
+        match next.slot {
+            None if !self.may_be_settled_elsewhere(consumer) => {
+                self.hand_out_plain(consumer, next.lane, hand, now);
+            }
+            Some(slot) if self.expires_now(slot, now) || self.quarantines(slot) => {}
+            _ => {
+                let slot = self.slot_for(next);
+                self.hand_out(consumer, slot, next.lane, hand, now);
+            }
+        }
+        true
+    }
+
+    fn first_buffered(&self, consumer: ConsumerId) -> Option<(Slot, Priority)> {
+        let &(_, slot) = self.consumers[consumer].buffer().first()?;
+        Some((slot, self.messages[slot].stamp.priority()))
+    }
+
+    /// Whether a later ack or an ack timeout could end this consumer's deliveries.
+    #[inline]
+    fn may_be_settled_elsewhere(&self, consumer: ConsumerId) -> bool {
+        match self.consumers[consumer].config().ack_mode {
+            AckMode::Individual => self.config.ack_timeout.is_some(),
+            AckMode::Cumulative => true,
+            AckMode::Auto => false,
+        }
+    }
+
+    /// However late the timer thread may be, an expired message does not go out.
+    #[inline]
+    fn expires_now(&mut self, slot: Slot, now: &Now) -> bool {
+        let has_expired = now.has_reached(self.messages[slot].expires);
+        if has_expired {
+            self.take_out(slot);
+            self.die(slot, DeadReason::Expired, now);
+        }
+        has_expired
+    }
+
+    #[inline]
+    fn quarantines(&mut self, slot: Slot) -> bool {
+        let must_wait = self.quarantine.one_is_out() && self.messages[slot].is_suspect();
+        if must_wait {
+            self.move_to(slot, Place::Quarantined);
+        }
+        must_wait
+    }
+
+    #[inline(never)]
+    fn move_to(&mut self, slot: Slot, place: Place) {
+        self.change(slot, |message| message.place = place);
+    }
+
+    /// The slot of the next message. A plain one leaves its lane to get one.
+    #[inline]
+    fn slot_for(&mut self, next: Next) -> Slot {
+        next.slot.unwrap_or_else(|| self.slot_for_plain(next.lane))
+    }
+
+    fn slot_for_plain(&mut self, lane: Priority) -> Slot {
+        let (stamp, payload) = self.lanes.pop_plain(lane).expect("it was chosen");
+        self.create_for_plain(stamp, &mut Some(payload))
+    }
+
+    fn hand_out_plain(&mut self, consumer: ConsumerId, lane: Priority, hand: &mut Hand<T>, now: &Now) {
+        hand.push_plain(self.lanes.pop_plain(lane).into_iter());
+        self.gate.count_delivery(lane, now, &mut self.journal);
+        match self.consumers[consumer].config().ack_mode {
+            AckMode::Auto => self.counts.end(Outcome::Acked, 1),
+            _ => self.begin_deliveries(consumer, 1),
+        }
+    }
+
+    /// Puts a message in flight.
+    #[inline(always)]
+    fn hand_out(&mut self, consumer: ConsumerId, slot: Slot, lane: Priority, hand: &mut Hand<T>, now: &Now) {
+        let message = &self.messages[slot];
+        let (tenant, was_buffered) = (message.tenant, message.place.is_buffered());
+        self.gate.count_delivery(lane, now, &mut self.journal);
+        if let Some(tenant) = tenant {
+            self.tenants.count_delivery(tenant, lane, now, &mut self.journal);
+        }
+        let token = self.next_token;
+        self.next_token += 1;
+        let received_at = self.ages.as_ref().map_or(Time::ZERO, |_| now.get());
+        self.begin_deliveries(consumer, 1);
+        self.delist(slot, |message| {
+            let deadline = Time::NEVER;
+            message.place = Place::InFlight { consumer, deadline };
+            (message.token, message.received_at) = (token, received_at);
+            message.attempts.just_failed = false;
+        });
+        if !was_buffered {
+            self.count_turn(slot, lane);
+        }
+
+        let is_auto = self.consumers[consumer].config().ack_mode == AckMode::Auto;
+        let outlives_slot = is_auto || self.may_be_settled_elsewhere(consumer);
+        let message = &self.messages[slot];
+        let receipt = Receipt {
+            stamp: message.stamp,
+            failures: message.attempts.failures,
+            slot: Some(slot),
+            token,
+            snapshot: outlives_slot.then(|| self.snapshot(slot, now)).flatten(),
+        };
+        let id = message.stamp.id();
+        hand.push(receipt, self.free_payload(slot));
+        // A durable queue acks in a second step, once it has the payload in hand.
+        match (is_auto, self.journal.is_on()) {
+            (true, false) => self.ack_in_flight(slot, now),
+            (false, true) => self.journal.record(|| Change::Received(id)),
+            _ => {}
+        }
+    }
+
+    fn snapshot(&self, slot: Slot, now: &Now) -> Option<Box<Snapshot>> {
+        let (info, expires) = (self.info_of(slot, now), self.messages[slot].expires);
+        (info != MessageInfo::PLAIN).then(|| Box::new(Snapshot { info, expires }))
+    }
+
+    /// Counts a message that has left `lane` against its tenant's turn there.
+    #[inline]
+    fn count_turn(&mut self, slot: Slot, lane: Priority) {
+        let tenant = self.messages[slot].tenant.map(|tenant| {
+            let weight = self.tenants.limits(tenant).weight;
+            (&*self.tenants[tenant].share(), weight)
+        });
+        self.lanes.count_delivery(lane, tenant);
+    }
+
+    /// Hands out what an operation has made available: to a suspect, to eager buffers, and to
+    /// blocked senders. It runs once the operation is complete, so that they see a whole batch and
+    /// not its first message.
+    pub(crate) fn follow_up(&mut self, now: &Now) {
+        if let Some(suspect) = self.quarantine.fill_vacancy() {
+            self.place(suspect, now);
+        }
+        if self.consumers.any_is_hungry() {
+            self.fill_buffers();
+        }
+        if self.admission.blocked() > 0 {
+            self.serve_blocked_senders();
+        }
+    }
+
+    /// Broker-style dispatch: ready messages move to private buffers, consumer by consumer.
+    fn fill_buffers(&mut self) {
+        while !self.is_stopped()
+            && let Some(highest) = self.lanes.highest_busy()
+            && let Some(consumer) = self.consumers.hungry_for(highest)
+            && let Some(next) = self.lanes.choose(self.consumers[consumer].config().min_priority)
+        {
+            let slot = self.slot_for(next);
+            if !self.quarantines(slot) {
+                let turn = self.consumers.take_turn(consumer);
+                self.move_to(slot, Place::Buffered { consumer, turn });
+                self.count_turn(slot, next.lane);
+            }
+        }
+    }
+}
+
+/// # What a receiver may wait for
+impl<T> Engine<T> {
+    /// How many more deliveries a consumer's prefetch limit allows.
+    #[inline]
+    pub(crate) fn room_of(&self, consumer: ConsumerId) -> usize {
+        self.consumers[consumer].room()
+    }
+
+    pub(crate) fn has_deliveries(&self, consumer: ConsumerId) -> bool {
+        self.consumers[consumer].in_flight() > 0
+    }
+
+    /// How many messages are there for a consumer, whatever its room and the gate.
+    pub(crate) fn on_offer(&self, consumer: ConsumerId) -> usize {
+        match self.floor_of(consumer) {
+            Some(floor) => self.lanes.offered_from(floor),
+            None => self.consumers[consumer].buffer().len(),
+        }
+    }
+
+    /// The lowest lane that a consumer takes from; `None` if it reads its buffer.
+    pub(crate) fn floor_of(&self, consumer: ConsumerId) -> Option<Priority> {
+        let account = &self.consumers[consumer];
+        (!account.is_eager()).then_some(account.config().min_priority)
+    }
+
+    pub(crate) fn offered_from(&self, floor: Priority) -> usize {
+        self.lanes.offered_from(floor)
+    }
+
+    #[inline]
+    pub(crate) fn highest_offered(&self) -> Option<Priority> {
+        self.lanes.highest_busy()
+    }
+
+    /// How many messages the gate lets through now, from [`gate_floor`](Self::gate_floor) up.
+    #[inline]
+    pub(crate) fn allowance(&self) -> usize {
+        self.gate.allowance(self.counts.in_flight())
+    }
+
+    #[inline]
+    pub(crate) fn gate_floor(&self) -> Priority {
+        self.gate.floor()
+    }
+
+    /// Why a consumer has just received nothing.
+    pub(crate) fn obstacle(&self, consumer: ConsumerId) -> Obstacle {
+        let account = &self.consumers[consumer];
+        match self.floor_of(consumer) {
+            _ if self.is_finished() => Obstacle::Finished,
+            _ if self.is_held_up(consumer) && !account.has_live_deliveries() => Obstacle::Stuck,
+            _ if account.room() == 0 => Obstacle::NoRoom,
+            Some(floor) => Obstacle::Lanes {
+                floor,
+                or_gate: (self.highest_offered()).filter(|it| *it >= floor && account.is_stalled()),
+            },
+            None => match self.first_buffered(consumer) {
+                Some((_, priority)) => Obstacle::Gate(priority),
+                None => Obstacle::EmptyBuffer,
+            },
+        }
+    }
+
+    /// Whether what a consumer holds keeps it from more: its prefetch limit, or the groups of its
+    /// dropped deliveries.
+    pub(crate) fn is_held_up(&self, consumer: ConsumerId) -> bool {
+        let account = &self.consumers[consumer];
+        account.room() == 0 || account.is_stalled() && self.on_offer(consumer) == 0
+    }
+
+    /// Asks for an [`Effect::Wake`](crate::engine::Effect::Wake) at the next change to the account,
+    /// unless only the lanes matter to the consumer.
+    pub(crate) fn fall_asleep(&mut self, consumer: ConsumerId, waits_for_lanes: bool) {
+        let account = &mut self.consumers[consumer];
+        account.set_asleep(!waits_for_lanes || account.is_cumulative());
+    }
+}

@@ -1,0 +1,158 @@
+//! Taking waiting messages out: one by its id, or all of them a slice at a time.
+//!
+//! A payload may be only on disk, so the caller fetches it and then removes the message there.
+
+use std::collections::BTreeMap;
+
+use crate::collections::Ordered;
+use crate::engine::listing::{self, Listed};
+use crate::engine::messages::Slot;
+use crate::engine::{Effect, Engine, SLICE};
+use crate::types::id::Stamp;
+use crate::types::key::Key;
+use crate::types::priority::LANES;
+use crate::types::saved::SavedOptions;
+use crate::types::time::Now;
+use crate::{Leftover, MessageId, Outcome, Priority};
+
+/// A drain under way. It takes what was sent before it began, or only one tenant's part of that.
+pub(crate) struct Draining<T> {
+    tenant: Option<Key>,
+    /// The next id at its start.
+    end: Option<MessageId>,
+    next_page: usize,
+    is_fifo: bool,
+    plain: [Ordered<Stamp, T>; LANES],
+    /// One list for each slice, so that none has to grow far under the lock.
+    slices: BTreeMap<usize, Vec<(Priority, MessageId, Leftover<Option<T>>)>>,
+}
+
+impl<T> Draining<T> {
+    pub(crate) fn new(tenant: Option<Key>) -> Self {
+        Self {
+            tenant,
+            end: None,
+            next_page: 0,
+            is_fifo: false,
+            plain: Default::default(),
+            slices: BTreeMap::new(),
+        }
+    }
+
+    /// What it took, in the order of the listing. Sorting takes long, and needs no lock.
+    pub(crate) fn into_messages(self) -> impl Iterator<Item = Leftover<Option<T>>> {
+        let others = self.slices.into_values().flatten().collect();
+        let plain = self.plain.map(Ordered::into_iter);
+        listing::merge(self.is_fifo, plain, others).map(|listed| match listed {
+            Listed::Other(message) => message,
+            Listed::Plain(stamp, payload) => Leftover {
+                id: stamp.id(),
+                payload: Some(payload),
+                priority: stamp.priority(),
+                redelivery_count: 0,
+                just_failed: false,
+                error: None,
+                options: SavedOptions::default(),
+            },
+        })
+    }
+}
+
+impl<T> Engine<T> {
+    /// Says whether the message was waiting. If so, its payload is in `payload`, or on disk.
+    pub(crate) fn cancel(&mut self, id: MessageId, payload: &mut Option<T>, now: &Now) -> bool {
+        if let Some(slot) = self.find_waiting(id) {
+            *payload = self.withdraw(slot, now);
+            return true;
+        }
+        *payload = self.lanes.remove_plain(id).map(|(_, payload)| payload);
+        self.counts.end(Outcome::Withdrawn, payload.iter().len());
+        payload.is_some()
+    }
+
+    fn withdraw(&mut self, slot: Slot, now: &Now) -> Option<T> {
+        self.take_out(slot);
+        let payload = self.free_payload(slot).take();
+        self.retire(slot, Outcome::Withdrawn, now);
+        payload
+    }
+
+    /// Does one slice of a drain, and says whether it was the last.
+    pub(crate) fn drain(&mut self, draining: &mut Draining<T>, now: &Now) -> bool {
+        if self.is_released() {
+            return true;
+        }
+        if draining.end.is_none() && draining.tenant.is_none() {
+            self.counts.end(Outcome::Withdrawn, self.lanes.plain_len());
+            draining.plain = self.lanes.take_plain();
+        }
+        draining.is_fifo = self.lanes.is_fifo();
+        let end = *draining.end.get_or_insert(self.next_id);
+        let (slots, is_last) = match &draining.tenant {
+            Some(name) => self.slice_of_tenant(name, end),
+            None => self.slice_of_all(&mut draining.next_page, end),
+        };
+
+        // Lanes are noted first, because taking out a group's message moves the next.
+        let lane_of = |slot: Slot| (self.messages[slot].filing(slot).lane(), slot);
+        let slots: Vec<_> = slots.into_iter().map(lane_of).collect();
+        let taken = slots.into_iter().map(|(lane, slot)| {
+            let (options, message) = (self.saved_options(slot, now), &self.messages[slot]);
+            let (stamp, attempts) = (message.stamp, message.attempts.clone());
+            let leftover = Leftover {
+                id: stamp.id(),
+                payload: self.withdraw(slot, now),
+                priority: stamp.priority(),
+                redelivery_count: attempts.failures,
+                just_failed: attempts.just_failed,
+                error: attempts.error.as_deref().cloned(),
+                options,
+            };
+            (lane, stamp.id(), leftover)
+        });
+        draining.slices.insert(draining.slices.len(), taken.collect());
+        is_last
+    }
+
+    fn slice_of_tenant(&self, name: &Key, end: MessageId) -> (Vec<Slot>, bool) {
+        let tenant = self.tenants.names().find(name);
+        let members = tenant.into_iter().flat_map(|id| self.tenants[id].members());
+        let earlier = members.map_while(|(id, slot)| (id < end).then_some(slot));
+        let slots: Vec<_> = earlier.take(SLICE).collect();
+        let is_last = slots.len() < SLICE;
+        (slots, is_last)
+    }
+
+    fn slice_of_all(&self, next_page: &mut usize, end: MessageId) -> (Vec<Slot>, bool) {
+        let mut slots = Vec::new();
+        for _ in 0..SLICE {
+            let Some(page) = self.messages.page(*next_page) else {
+                return (slots, true);
+            };
+            let waiting = page.filter(|(_, it)| it.place.is_waiting() && it.stamp.id() < end);
+            slots.extend(waiting.map(|(slot, _)| slot));
+            *next_page += 1;
+            if slots.len() >= SLICE {
+                break;
+            }
+        }
+        (slots, false)
+    }
+
+    /// For a durable queue that has released its folder: ends the tickets of a slice of its
+    /// messages, and says whether it was the last.
+    pub(crate) fn withdraw_tickets(&mut self, next_page: &mut usize) -> bool {
+        for _ in 0..SLICE / 8 {
+            let Some(page) = self.messages.page(*next_page) else {
+                return true;
+            };
+            let tracked = page.filter(|(_, message)| message.tracker.is_some());
+            for slot in tracked.map(|(slot, _)| slot).collect::<Vec<_>>() {
+                let tracker = self.messages[slot].tracker.take();
+                self.effects.extend(tracker.map(|it| Effect::Resolve(it, Outcome::Withdrawn)));
+            }
+            *next_page += 1;
+        }
+        false
+    }
+}
