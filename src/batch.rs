@@ -3,7 +3,7 @@ use std::{fmt, mem, vec};
 use crate::message::Message;
 use crate::shared::Taken;
 use crate::state::Verdict;
-use crate::{Delivery, SettleError};
+use crate::{Delivery, Failure, SettleError};
 
 /// Messages that were received together, to be settled together or, by iterating, one by one.
 ///
@@ -56,6 +56,13 @@ impl<T> Batch<T> {
         let envelopes = messages.iter().map(|message| &message.envelope);
         self.taken.seat.ack(self.taken.token, envelopes)?;
         Ok(Message::payloads(messages))
+    }
+
+    /// [Fails](Delivery::fail) every message with the same [`Failure`]. Each spends an attempt of
+    /// its own, so if one of them may be to blame, iterate and settle them one by one.
+    pub fn fail(self, failure: impl Into<Failure>) -> Result<(), SettleError> {
+        let failure = failure.into();
+        self.give_back(Verdict::Fail(failure))
     }
 
     /// [Nacks](Delivery::nack) every message.

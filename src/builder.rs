@@ -1,5 +1,5 @@
 use std::fmt;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::config::RateLimit;
 use crate::shared::{Parts, Shared};
@@ -44,13 +44,15 @@ impl<T: Send + 'static> QueueBuilder<T> {
         self
     }
 
-    /// The wait after a failure that names none. The default doubles from 1 s up to 60 s.
+    /// The wait after a failure that names none. The default doubles from 1 s up to 60 s, with
+    /// [jitter](Backoff::with_jitter).
     pub fn backoff(mut self, backoff: Backoff) -> Self {
         self.config.backoff = backoff;
         self
     }
 
-    /// Takes the time from `clock` instead of the monotonic clock.
+    /// Takes the time from `clock` instead of the system's, which counts the time that the machine
+    /// sleeps and ignores steps of the wall clock.
     pub fn clock(mut self, clock: ManualClock) -> Self {
         self.parts.clock = Clock::Manual(clock);
         self
@@ -71,6 +73,9 @@ impl<T: Send + 'static> QueueBuilder<T> {
     /// would hold up every other deadline. A panic in it is contained.
     /// [`wait_idle`](PriorityQueue::wait_idle) and the grace of a
     /// [`shutdown`](PriorityQueue::shutdown) wait for it.
+    ///
+    /// It may use any queue. If that causes more deaths, their calls come after this one returns,
+    /// or before it blocks in a queue.
     pub fn on_dead_letter(
         mut self,
         callback: impl Fn(DeadLetter<T>) + Send + Sync + 'static,
@@ -124,6 +129,26 @@ impl<T: Send + 'static> QueueBuilder<T> {
     /// is chosen when its turn comes, so priority holds. By default there is no limit.
     pub fn rate_limit(mut self, deliveries: u32, per: Duration) -> Self {
         self.config.rate_limit = Some(RateLimit { deliveries, per });
+        self
+    }
+
+    /// [Closes](PriorityQueue::close) the queue when its last consumer is dropped, as a channel
+    /// would. Sends then fail with [`Closed`](crate::SendError::Closed), and blocked senders get
+    /// their payloads back. By default the queue stays open for the next consumer.
+    ///
+    /// It stays open until there has been a consumer. Waiting messages remain, for
+    /// [`drain`](PriorityQueue::drain), [`shutdown`](PriorityQueue::shutdown) or a later consumer.
+    ///
+    /// ```
+    /// use overtake::{Priority, PriorityQueue, SendError};
+    ///
+    /// let queue = PriorityQueue::builder().close_with_last_consumer().build()?;
+    /// drop(queue.consumer());
+    /// assert_eq!(queue.send("hello", Priority::LOW), Err(SendError::Closed("hello")));
+    /// # Ok::<(), overtake::ConfigError>(())
+    /// ```
+    pub fn close_with_last_consumer(mut self) -> Self {
+        self.parts.close_with_last_consumer = true;
         self
     }
 
@@ -254,11 +279,10 @@ impl<T> Default for QueueBuilder<T> {
         Self {
             config: QueueConfig::default(),
             parts: Parts {
-                clock: Clock::Monotonic {
-                    origin: Instant::now(),
-                },
+                clock: Clock::real(),
                 on_dead_letter: None,
                 copy: None,
+                close_with_last_consumer: false,
                 #[cfg(feature = "durable")]
                 journal: None,
             },

@@ -8,9 +8,10 @@ use crate::time::{Time, wall_clock};
 
 /// A clock that moves only when told to, so that a test of an hour's backoff takes no time.
 ///
-/// It drives backoff, delays, TTLs, ack timeouts and the rate limit. The timeout, linger and
-/// grace arguments of methods stay in real time. Clones share one time, and one clock can drive
-/// several queues. Time that it advances between a shutdown and a restore is time spent down.
+/// It drives backoff, delays, TTLs, ack timeouts, timed pauses and the rate limit, and under it
+/// jitter is the same in every run. The timeout, linger and grace arguments of methods stay in real
+/// time. Clones share one time, and one clock can drive several queues. Time that it advances
+/// between a shutdown and a restore is time spent down.
 ///
 /// ```
 /// use std::time::Duration;

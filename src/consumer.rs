@@ -1,11 +1,13 @@
+mod worker_loop;
+
 use std::fmt;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
+use crate::pace::{self, Pace};
 use crate::shared::{Deadline, Kind, Operation, Receiver, Receiving, Want};
-use crate::{Batch, Delivery, Failure, RecvError, SettleError};
+use crate::{Batch, Delivery, RecvError, SettleError};
 
 /// One worker's way to receive from a [`PriorityQueue`](crate::PriorityQueue).
 ///
@@ -17,11 +19,17 @@ use crate::{Batch, Delivery, Failure, RecvError, SettleError};
 /// stay valid.
 pub struct Consumer<T> {
     receiver: Receiver<T>,
+    #[cfg(feature = "futures")]
+    stream_pace: Pace,
 }
 
 impl<T: Send + 'static> Consumer<T> {
     pub(crate) fn new(receiver: Receiver<T>) -> Self {
-        Self { receiver }
+        Self {
+            receiver,
+            #[cfg(feature = "futures")]
+            stream_pace: Pace::default(),
+        }
     }
 
     /// Waits for a message, and for room under the prefetch limit.
@@ -73,6 +81,7 @@ impl<T: Send + 'static> Consumer<T> {
         Recv {
             consumer: self,
             pending: false,
+            pace: Pace::default(),
         }
     }
 
@@ -133,7 +142,9 @@ impl<T: Send + 'static> Consumer<T> {
         linger: Duration,
     ) -> Result<Batch<T>, RecvError> {
         self.receiving(Want::batch(max, linger)).future().await?;
-        Ok(Batch::new(self.receiver.take_all()))
+        let batch = Batch::new(self.receiver.take_all());
+        pace::count_batch(batch.len());
+        Ok(batch)
     }
 
     /// Calls [`recv`](Self::recv) until it fails, which is normally at `Closed`.
@@ -142,56 +153,6 @@ impl<T: Send + 'static> Consumer<T> {
     /// `iter().collect()` would wait for itself.
     pub fn iter(&mut self) -> impl Iterator<Item = Delivery<T>> {
         std::iter::from_fn(|| self.recv().ok())
-    }
-
-    /// The worker loop: gives each message to `handler` until the queue is closed and its work is
-    /// done.
-    ///
-    /// `Ok` acks the delivery. `Err` or a panic fails it with that text, and the loop goes on.
-    ///
-    /// ```
-    /// use overtake::{Priority, PriorityQueue};
-    ///
-    /// let queue = PriorityQueue::new();
-    /// queue.send_batch([("1", Priority::LOW), ("2", Priority::LOW)])?;
-    /// queue.close();
-    ///
-    /// let mut sum = 0;
-    /// queue.consumer().run(|number| {
-    ///     sum += number.parse::<u32>()?;
-    ///     Ok(())
-    /// })?;
-    /// assert_eq!(sum, 3);
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    ///
-    /// # Errors
-    ///
-    /// Any error of [`recv`](Self::recv) but `Closed`.
-    pub fn run(
-        &mut self,
-        mut handler: impl FnMut(&Delivery<T>) -> Result<(), Failure>,
-    ) -> Result<(), RecvError> {
-        loop {
-            let mut delivery = match self.recv() {
-                Ok(delivery) => delivery,
-                Err(RecvError::Closed) => return Ok(()),
-                Err(error) => return Err(error),
-            };
-            // Settling may fail unheard: a stale delivery has been dealt with, and the next
-            // receive reports bad storage.
-            loop {
-                let handled = catch_unwind(AssertUnwindSafe(|| handler(&delivery)));
-                match handled.unwrap_or_else(|panic| Err(Failure::from_panic(&*panic))) {
-                    Ok(()) if delivery.ack_and_renew(&mut self.receiver) => {}
-                    Ok(()) => break,
-                    Err(failure) => {
-                        _ = delivery.fail(failure);
-                        break;
-                    }
-                }
-            }
-        }
     }
 
     /// In [`Cumulative`](crate::AckMode::Cumulative) mode, acks all that was received so far, and
@@ -246,6 +207,7 @@ impl<T: Send + 'static> Consumer<T> {
 struct Recv<'a, T> {
     consumer: &'a mut Consumer<T>,
     pending: bool,
+    pace: Pace,
 }
 
 impl<T: Send + 'static> Future for Recv<'_, T> {
@@ -253,8 +215,12 @@ impl<T: Send + 'static> Future for Recv<'_, T> {
 
     #[inline(always)]
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        ready!(self.pace.poll(context));
         let poll = self.consumer.poll_recv(Kind::Future, context);
         self.pending = poll.is_pending();
+        if self.pending {
+            self.pace.must_wait();
+        }
         poll
     }
 }
@@ -287,9 +253,13 @@ impl<T: Send + 'static> futures_core::Stream for Consumer<T> {
 
     #[inline(always)]
     fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Delivery<T>>> {
-        self.get_mut()
-            .poll_recv(Kind::Stream, context)
-            .map(Result::ok)
+        let this = self.get_mut();
+        ready!(this.stream_pace.poll(context));
+        let poll = this.poll_recv(Kind::Stream, context);
+        if poll.is_pending() {
+            this.stream_pace.must_wait();
+        }
+        poll.map(Result::ok)
     }
 }
 

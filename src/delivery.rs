@@ -4,7 +4,8 @@ use std::{fmt, mem};
 
 use crate::failure::Retry;
 use crate::message::Message;
-use crate::shared::{Receiver, Taken, contain};
+use crate::nesting::contain;
+use crate::shared::{Receiver, Taken};
 use crate::state::Verdict;
 use crate::{Failure, MessageId, Priority, SettleError};
 
@@ -16,7 +17,7 @@ use crate::{Failure, MessageId, Priority, SettleError};
 /// | [`ack`](Self::ack) | is done |
 /// | [`fail`](Self::fail), [`nack`](Self::nack), [`nack_after`](Self::nack_after) | returns with its count one higher, or dies on its last attempt |
 /// | [`reject`](Self::reject) | dies now |
-/// | [`release`](Self::release) | returns at once, uncounted |
+/// | [`release`](Self::release), [`release_after`](Self::release_after) | returns uncounted |
 ///
 /// Dropping it unsettled is a nack, so a panic or an early return loses nothing; only
 /// [`Cumulative`](crate::AckMode::Cumulative) mode differs. A message that returns takes its old
@@ -105,12 +106,21 @@ impl<T: Send + 'static> Delivery<T> {
         seat.ack_one(token, envelope).map(|()| payload)
     }
 
+    /// Settles as a worker loop's handler has said. That may fail unheard: a stale delivery has
+    /// been dealt with, and the next receive reports bad storage.
+    pub(crate) fn conclude(self, outcome: Result<(), Failure>) {
+        match outcome {
+            Ok(()) => contain(|| drop(self.ack())),
+            Err(failure) => _ = self.fail(failure),
+        }
+    }
+
     /// Acks. If the next message is plain like this one, receives it under the same lock, becomes
     /// its delivery and returns `true`. Otherwise the delivery is spent.
     #[inline(always)]
     pub(crate) fn ack_and_renew(&mut self, receiver: &mut Receiver<T>) -> bool {
         let Some(taken) = self.taken.as_mut().filter(|taken| taken.is_plain()) else {
-            contain(|| drop(Self::new(self.take()).ack()));
+            Self::new(self.take()).conclude(Ok(()));
             return false;
         };
         if mem::needs_drop::<T>() {
@@ -153,6 +163,15 @@ impl<T: Send + 'static> Delivery<T> {
     /// Puts the message back at once and spends no attempt, as a stopping worker should.
     pub fn release(self) -> Result<(), SettleError> {
         self.give_back(Verdict::Release)
+    }
+
+    /// Like [`release`](Self::release), but the message returns after `wait`. Its count and its
+    /// last error stay as they were, and it holds up its group meanwhile.
+    ///
+    /// Nothing but its [TTL](crate::SendOptions::ttl), which still runs, limits how often a message
+    /// can be put off.
+    pub fn release_after(self, wait: Duration) -> Result<(), SettleError> {
+        self.fail(Failure::postpone(wait))
     }
 
     /// Moves the [ack deadline](crate::QueueBuilder::ack_timeout) to `by` from now. On a queue

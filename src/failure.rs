@@ -1,6 +1,9 @@
 use std::any::Any;
 use std::fmt::{self, Display, Write};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
+
+use crate::nesting::contain;
 
 /// Why handling a message failed, and whether to try it again.
 ///
@@ -31,6 +34,8 @@ pub(crate) enum Retry {
     AfterBackoff,
     After(Duration),
     Never,
+    /// Not a failure at all: the message only waits.
+    Postponed(Duration),
 }
 
 impl Failure {
@@ -48,11 +53,28 @@ impl Failure {
         Self::new(&error, Retry::Never)
     }
 
+    /// Puts the message back after `wait` and spends no attempt, for when the fault is not the
+    /// message's: "429, try again in 30 s". It is a handler's form of
+    /// [`release_after`](crate::Delivery::release_after).
+    pub const fn postpone(wait: Duration) -> Self {
+        Self::unexplained(Retry::Postponed(wait))
+    }
+
     pub(crate) const fn unexplained(retry: Retry) -> Self {
         Self { text: None, retry }
     }
 
-    pub(crate) fn from_panic(panic: &(dyn Any + Send)) -> Self {
+    /// Runs a handler's code, and turns a panic into a failure with its text.
+    #[inline(always)]
+    pub(crate) fn catch<R>(code: impl FnOnce() -> R) -> Result<R, Self> {
+        catch_unwind(AssertUnwindSafe(code)).map_err(|panic| {
+            let failure = Self::from_panic(&*panic);
+            contain(|| drop(panic));
+            failure
+        })
+    }
+
+    fn from_panic(panic: &(dyn Any + Send)) -> Self {
         let literal = panic.downcast_ref::<&str>().copied();
         let formatted = panic.downcast_ref::<String>().map(String::as_str);
         literal

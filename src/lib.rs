@@ -72,6 +72,11 @@
 //!
 //! Sends, receives, `wait_idle` and `shutdown` have `_async` forms. They run on any executor, are
 //! safe to cancel, and mix freely with threads on one queue. Settling needs no such form.
+//! [`Consumer::run_async`] is the worker loop for a task.
+//!
+//! A task whose operations keep succeeding yields to its executor after about 100 µs, so that a
+//! backlog cannot starve the task that has something urgent to send. An operation yields before it
+//! does anything, and never under `now_or_never`.
 //!
 //! ```
 //! use overtake::{Priority, PriorityQueue};
@@ -147,7 +152,9 @@ mod kept;
 mod key;
 mod leftovers;
 mod message;
+mod nesting;
 mod options;
+mod pace;
 mod priority;
 mod queue;
 #[cfg(feature = "serde")]

@@ -63,7 +63,8 @@ impl SendOptions {
     ///
     /// A message that is delayed, or waits for a retry, holds up those behind it. The group's
     /// first message stands in the lane of the highest priority that waits in the group, so an
-    /// urgent message pulls its predecessors forward. When a message expires, is evicted or is
+    /// urgent message pulls its predecessors forward. Each joins the back of that lane, so a long
+    /// group does not hold up other urgent messages. When a message expires, is evicted or is
     /// cancelled, the rest move up.
     pub fn group(mut self, key: impl AsRef<str>) -> Self {
         self.terms.get_or_insert_default().group = Some(Key::new(key.as_ref()));

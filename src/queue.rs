@@ -13,7 +13,7 @@ use crate::{ConfigError, Consumer, ConsumerConfig, QueueBuilder, Stats};
 /// A queue with a first-in, first-out lane for each [`Priority`](crate::Priority).
 ///
 /// This is a cheap handle: clone it for each thread or task that sends. Dropping the last one
-/// [closes](Self::close) the queue.
+/// [closes](Self::close) the queue, and ends a [`pause`](Self::pause) that nobody could now resume.
 ///
 /// ```
 /// use overtake::{Priority, PriorityQueue};

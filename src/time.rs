@@ -1,7 +1,10 @@
 //! Time as the rules see it: a number that they are told.
 
 use std::cell::OnceCell;
-use std::time::{Duration, Instant, SystemTime};
+use std::hash::{BuildHasher, RandomState};
+use std::time::{Duration, SystemTime};
+
+use boot_time::Instant;
 
 use crate::ManualClock;
 
@@ -40,11 +43,28 @@ pub(crate) fn wall_clock() -> Duration {
 }
 
 pub(crate) enum Clock {
-    Monotonic { origin: Instant },
+    /// It goes on while the machine sleeps, and ignores steps of the wall clock.
+    Monotonic {
+        origin: Instant,
+    },
     Manual(ManualClock),
 }
 
 impl Clock {
+    pub(crate) fn real() -> Self {
+        Self::Monotonic {
+            origin: Instant::now(),
+        }
+    }
+
+    /// Real queues must not retry in step with each other, and tests must agree from run to run.
+    pub(crate) fn jitter_seed(&self) -> u64 {
+        match self {
+            Self::Monotonic { .. } => RandomState::new().hash_one(()),
+            Self::Manual(_) => 0,
+        }
+    }
+
     #[inline]
     pub(crate) fn now(&self) -> Now<'_> {
         Now {

@@ -4,7 +4,8 @@ use crate::ConfigError;
 
 /// How long a failed message waits before its next delivery. Other messages flow meanwhile.
 ///
-/// The default is `exponential(1 s, 60 s)`, so that a short outage does not spend every attempt.
+/// The default is `exponential(1 s, 60 s).with_jitter()`, so that a short outage does not spend
+/// every attempt, and the retries do not cause the next one.
 ///
 /// ```
 /// use std::time::Duration;
@@ -44,7 +45,8 @@ impl Backoff {
     }
 
     /// Shortens each wait by a random amount, up to half, so that messages that failed together
-    /// do not all return together.
+    /// do not all return together. Under a [`ManualClock`](crate::ManualClock) the amount depends
+    /// only on the message's id and count, so every run agrees.
     pub const fn with_jitter(mut self) -> Self {
         self.jitter = true;
         self
@@ -76,6 +78,6 @@ impl Backoff {
 
 impl Default for Backoff {
     fn default() -> Self {
-        Self::exponential(Duration::from_secs(1), Duration::from_secs(60))
+        Self::exponential(Duration::from_secs(1), Duration::from_secs(60)).with_jitter()
     }
 }

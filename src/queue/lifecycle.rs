@@ -53,6 +53,10 @@ impl<T: Send + 'static> PriorityQueue<T> {
     /// on disk and releases its folder. Sends and receives that were still waiting for the disk
     /// are undone, and say `Closed`.
     ///
+    /// When a call's grace is over, so is that of every earlier call that still waits. A second
+    /// Ctrl-C can thus hurry the first with `shutdown(Duration::ZERO)`. Each message is in the
+    /// leftovers of only one of the calls, so keep them all.
+    ///
     /// ```
     /// use std::time::Duration;
     /// use overtake::{Priority, PriorityQueue};

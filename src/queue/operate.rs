@@ -1,17 +1,49 @@
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::time::Duration;
 
 use crate::{DeadLetter, MessageId, Priority, PriorityQueue, View};
 
 /// # Operating
 impl<T: Send + 'static> PriorityQueue<T> {
     /// Stops delivering, from eager buffers too. Sends are still accepted, and time goes on.
+    ///
+    /// The pause lasts until [`resume`](Self::resume), or until the last handle is dropped.
     pub fn pause(&self) {
-        self.shared.with(|core, _| core.state.set_paused(true));
+        self.pause_for(Duration::MAX);
     }
 
-    /// Ends a [`pause`](Self::pause).
+    /// Like [`pause`](Self::pause), but it ends by itself after `span` on the queue's clock, and
+    /// outlasts the last handle. `Duration::MAX` is the same as `pause`.
+    ///
+    /// Of several pauses the latest end wins, so every worker that hears "try again in 30 s" may
+    /// call this.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    /// use overtake::{ManualClock, PriorityQueue};
+    ///
+    /// let clock = ManualClock::new();
+    /// let queue = PriorityQueue::<String>::builder().clock(clock.clone()).build()?;
+    ///
+    /// queue.pause_for(Duration::from_secs(30));
+    /// assert!(queue.is_paused());
+    /// clock.advance(Duration::from_secs(30));
+    /// assert!(!queue.is_paused());
+    /// # Ok::<(), overtake::ConfigError>(())
+    /// ```
+    pub fn pause_for(&self, span: Duration) {
+        self.shared
+            .with(|core, now| core.state.pause_for(span, now));
+    }
+
+    /// Ends every pause, timed or not.
     pub fn resume(&self) {
-        self.shared.with(|core, _| core.state.set_paused(false));
+        self.shared.with(|core, _| core.state.resume());
+    }
+
+    /// Whether a [`pause`](Self::pause) or a [`pause_for`](Self::pause_for) is in force.
+    pub fn is_paused(&self) -> bool {
+        self.shared.with(|core, now| core.state.is_paused(now))
     }
 
     /// Takes out a waiting message. `None` if it is in flight, dead or gone.

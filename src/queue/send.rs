@@ -1,6 +1,8 @@
+use std::future::poll_fn;
 use std::time::Duration;
 
 use crate::message::Message;
+use crate::pace::{self, Pace};
 use crate::shared::{Deadline, Operation, Parcel, Sending};
 use crate::{MessageId, PriorityQueue, SendError, SendOptions};
 
@@ -10,7 +12,10 @@ impl<T: Send + 'static> PriorityQueue<T> {
     /// need be attached.
     ///
     /// If the queue has a [capacity](crate::QueueBuilder::capacity) and is full, its
-    /// [`Overflow`](crate::Overflow) policy applies, which by default is to wait for room.
+    /// [`Overflow`](crate::Overflow) policy applies, which by default is to wait for room. So a
+    /// full queue with no consumer waits for one, even if all its workers have died. To get an error
+    /// then, as from a channel, use
+    /// [`close_with_last_consumer`](crate::QueueBuilder::close_with_last_consumer).
     ///
     /// # Errors
     ///
@@ -70,6 +75,8 @@ impl<T: Send + 'static> PriorityQueue<T> {
         payload: T,
         options: impl Into<SendOptions>,
     ) -> Result<MessageId, SendError<T>> {
+        let mut pace = Pace::default();
+        poll_fn(|context| pace.poll(context)).await;
         match self
             .shared
             .send_freely([Message::new(payload, options.into())])
@@ -77,7 +84,7 @@ impl<T: Send + 'static> PriorityQueue<T> {
             Ok(id) => Ok(id),
             Err(parcel) => self
                 .sending(parcel, Duration::MAX)
-                .future()
+                .future_at(pace)
                 .await
                 .map_err(unwrap_one),
         }
@@ -119,11 +126,14 @@ impl<T: Send + 'static> PriorityQueue<T> {
         &self,
         messages: impl IntoIterator<Item = (T, impl Into<SendOptions>)>,
     ) -> Result<Vec<MessageId>, SendError<Vec<T>>> {
+        let mut pace = Pace::default();
+        poll_fn(|context| pace.poll(context)).await;
         let parcel = wrap_all(messages);
         let count = parcel.len();
+        pace::count_batch(count);
         let sent = match self.shared.send_freely(parcel) {
             Ok(id) => Ok(id),
-            Err(parcel) => self.sending(parcel, Duration::MAX).future().await,
+            Err(parcel) => self.sending(parcel, Duration::MAX).future_at(pace).await,
         };
         batch_result(count, sent)
     }

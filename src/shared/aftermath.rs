@@ -1,11 +1,13 @@
 //! What follows an operation: first under the lock, then, for the caller's code, outside it.
 
 use std::mem;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 
 use super::seats::Entry;
 use super::waiters::List;
 use super::{Core, Shared, trace};
+use crate::message::ConsumerId;
+use crate::nesting::{self, contain};
 use crate::state::{Effect, Spot};
 use crate::sync::MutexGuard;
 
@@ -35,6 +37,10 @@ impl<T> Core<T> {
                 Effect::Granted(Spot { arrival, .. }) => {
                     self.waiters
                         .wake_where(List::PLACE, arrival..=arrival, |_| true)
+                }
+                Effect::Overdue(ConsumerId(id)) => {
+                    let key = id as u64;
+                    self.waiters.wake_where(List::OVERDUE, key..=key, |_| true)
                 }
                 Effect::Alarm => self.timer.stirred = true,
                 // Its work was to get us here, where the writer is rung.
@@ -68,9 +74,8 @@ impl<T> Shared<T> {
         drop(core);
 
         if let Some(last) = last {
-            for waker in more.into_iter().flatten().chain([last]) {
-                contain(|| waker.wake());
-            }
+            let wakers = more.into_iter().flatten().chain([last]);
+            wakers.for_each(nesting::wake);
         }
         if ring_timer {
             self.ring_timer();
@@ -85,13 +90,11 @@ impl<T> Shared<T> {
     }
 
     fn finish_outside(&self, outside: Outside<T>) {
-        outside
-            .effects
-            .into_iter()
-            .for_each(|effect| self.carry_out(effect));
-        #[cfg(feature = "durable")]
+        if !outside.effects.is_empty() {
+            (self.carry_out_all)(self, outside.effects);
+        }
         if !outside.departed.is_empty() {
-            self.release_if_abandoned();
+            self.end_if_abandoned();
         }
     }
 
@@ -108,9 +111,9 @@ impl<T> Shared<T> {
     }
 }
 
-/// Runs the caller's code on behalf of an operation that has already happened. A panic must not
-/// undo the rest of it, such as returning a received message. The panic hook still reports it.
-#[inline]
-pub(crate) fn contain(code: impl FnOnce()) {
-    _ = catch_unwind(AssertUnwindSafe(code));
+impl<T: 'static> Shared<T> {
+    pub(super) fn carry_out_unnested(&self, effects: Vec<Effect<T>>) {
+        let queue: Arc<Self> = self.this.upgrade().expect("the queue is in use");
+        nesting::run(move || effects.into_iter().for_each(|it| queue.carry_out(it)));
+    }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Shared;
 use super::wait::{Caller, Deadline, Operation, Step, done};
-use super::waiters::{Need, Ticket};
+use super::waiters::{List, Need, Ticket};
 use crate::Leftovers;
 
 /// A wait that gives up its ticket when it is dropped.
@@ -62,12 +62,26 @@ impl<T> Operation for Idling<'_, T> {
     }
 }
 
+/// Numbers the shutdowns, so that one whose grace is over can end that of those before it.
+#[derive(Default)]
+pub(super) struct Shutdowns {
+    begun: u64,
+    /// The grace is over for all up to this number.
+    out_of_grace: u64,
+}
+
 /// A shutdown. It takes the leftovers only as it ends, so dropping it loses none.
-pub(crate) struct Stopping<'a, T>(Vigil<'a, T>);
+pub(crate) struct Stopping<'a, T> {
+    vigil: Vigil<'a, T>,
+    number: Option<u64>,
+}
 
 impl<'a, T> Stopping<'a, T> {
     pub(crate) fn new(shared: &'a Shared<T>, grace: Duration) -> Self {
-        Self(Vigil::new(shared, grace))
+        Self {
+            vigil: Vigil::new(shared, grace),
+            number: None,
+        }
     }
 }
 
@@ -79,16 +93,23 @@ impl<T> Operation for Stopping<'_, T> {
             shared,
             ticket,
             deadline,
-        } = &mut self.0;
+        } = &mut self.vigil;
         done!(shared.attempt(ticket, caller, |core, _now| {
             core.state.stop();
             #[cfg(feature = "durable")]
             core.state.undo_pending(_now);
             core.count_all_acks();
-            if core.state.is_all_at_hand() {
+            let number = *self.number.get_or_insert_with(|| {
+                core.shutdowns.begun += 1;
+                core.shutdowns.begun
+            });
+            if core.state.is_all_at_hand() || number <= core.shutdowns.out_of_grace {
                 return Ok(());
             }
-            deadline.wait_or(Need::Settled, ())
+            deadline.wait_or(Need::Settled, ())?;
+            core.shutdowns.out_of_grace = number;
+            core.waiters.wake_all(List::SETTLED);
+            Ok(())
         }));
         #[cfg(feature = "durable")]
         if shared.parts.is_durable() {

@@ -7,7 +7,6 @@
 
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -180,13 +179,9 @@ impl<T> Shared<T> {
         })
     }
 
-    /// Releases the store once no handle, consumer or delivery is left. The queue itself may be
-    /// dropped a little later, by one of its own threads.
-    pub(super) fn release_if_abandoned(&self) {
-        if let Some(journal) = &self.parts.journal
-            && self.handles.load(Ordering::Acquire) == 0
-            && sync::lock(&self.core).seats.is_empty()
-        {
+    /// Syncs and releases the store, if there is one.
+    pub(super) fn release_store(&self) {
+        if let Some(journal) = &self.parts.journal {
             self.commit(journal.store.lock(), true);
         }
     }

@@ -10,6 +10,7 @@ mod receiving;
 mod seat;
 mod seats;
 mod sending;
+mod supervision;
 mod timer;
 mod trace;
 mod wait;
@@ -19,16 +20,16 @@ mod wake;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 
-pub(crate) use aftermath::contain;
 use crossbeam_utils::CachePadded;
 pub(crate) use ending::{Idling, Stopping};
 pub(crate) use receiver::{Receiver, Taken};
 pub(crate) use receiving::{Receiving, Want};
 use seat::Seat;
 pub(crate) use sending::{Parcel, Sending};
+pub(crate) use supervision::Supervision;
 pub(crate) use wait::{Deadline, Kind, Operation};
 
-use crate::state::State;
+use crate::state::{Effect, State};
 use crate::sync::{self, AtomicUsize, Mutex};
 use crate::time::{Clock, Now};
 use crate::{DeadLetter, QueueConfig};
@@ -39,6 +40,7 @@ pub(crate) struct Parts<T> {
     pub(crate) on_dead_letter: Option<Box<dyn Fn(DeadLetter<T>) + Send + Sync>>,
     /// `T::clone`, for an ack timeout.
     pub(crate) copy: Option<fn(&T) -> T>,
+    pub(crate) close_with_last_consumer: bool,
     #[cfg(feature = "durable")]
     pub(crate) journal: Option<journal::Journal<T>>,
 }
@@ -59,6 +61,9 @@ pub(crate) struct Shared<T> {
     timer: timer::Thread,
     /// How many `PriorityQueue` values there are.
     handles: AtomicUsize,
+    this: Weak<Self>,
+    /// It needs `T: 'static`, which the `Drop` of a handle cannot ask for.
+    carry_out_all: fn(&Self, Vec<Effect<T>>),
 }
 
 /// All that the lock guards.
@@ -67,6 +72,7 @@ pub(crate) struct Core<T> {
     waiters: waiters::Waiters,
     seats: seats::Seats<T>,
     timer: timer::Setting,
+    shutdowns: ending::Shutdowns,
     #[cfg(feature = "durable")]
     storage: journal::Progress,
 }
@@ -75,7 +81,13 @@ impl<T: Send + 'static> Shared<T> {
     /// A queue with one handle.
     pub(crate) fn new(config: QueueConfig, parts: Parts<T>) -> Arc<Self> {
         let core = Core {
-            state: State::new(config, parts.on_dead_letter.is_some(), parts.is_durable()),
+            state: State::new(
+                config,
+                parts.on_dead_letter.is_some(),
+                parts.is_durable(),
+                parts.clock.jitter_seed(),
+            ),
+            shutdowns: ending::Shutdowns::default(),
             waiters: waiters::Waiters::default(),
             seats: seats::Seats::default(),
             timer: timer::Setting::new(&parts.clock),
@@ -87,6 +99,8 @@ impl<T: Send + 'static> Shared<T> {
             timer: timer::Thread::new(this.clone()),
             parts,
             handles: AtomicUsize::new(1),
+            this: this.clone(),
+            carry_out_all: Self::carry_out_unnested,
         });
         if let Clock::Manual(clock) = &shared.parts.clock {
             clock.drive(Arc::<Self>::downgrade(&shared));
@@ -133,9 +147,18 @@ impl<T> Shared<T> {
 
     pub(crate) fn remove_handle(&self) {
         if self.handles.fetch_sub(1, Ordering::AcqRel) == 1 {
-            self.with(|core, _| core.state.close());
+            self.with(|core, _| core.state.lose_last_handle());
+            self.end_if_abandoned();
+        }
+    }
+
+    /// Lets go of the store and the payloads once no handle, consumer or delivery is left. The
+    /// queue itself may be dropped a little later, by one of its own threads.
+    fn end_if_abandoned(&self) {
+        if self.handles.load(Ordering::Acquire) == 0 && sync::lock(&self.core).seats.is_empty() {
             #[cfg(feature = "durable")]
-            self.release_if_abandoned();
+            self.release_store();
+            self.with(|core, _| core.state.discard_all());
         }
     }
 }

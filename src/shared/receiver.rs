@@ -189,8 +189,12 @@ impl<T> Receiver<T> {
 impl<T> Drop for Receiver<T> {
     fn drop(&mut self) {
         self.give_up();
-        self.shared
-            .with(|core, now| core.detach(self.seat.consumer, now));
+        self.shared.with(|core, now| {
+            core.detach(self.seat.consumer, now);
+            if self.shared.parts.close_with_last_consumer && !core.state.has_consumers() {
+                core.state.close();
+            }
+        });
     }
 }
 

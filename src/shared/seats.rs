@@ -43,7 +43,6 @@ impl<T> Seats<T> {
         self.entries[consumer.0].take().inspect(|_| self.taken -= 1)
     }
 
-    #[cfg(feature = "durable")]
     pub(super) fn is_empty(&self) -> bool {
         self.taken == 0
     }

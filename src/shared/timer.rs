@@ -18,6 +18,10 @@ const NEAR: Duration = Duration::from_millis(20);
 /// While new deadlines keep coming, the thread looks this often instead of being rung for each.
 const NAP: Duration = Duration::from_micros(200);
 
+/// The system's timers stand still while the machine sleeps, and the queue's clock does not. So
+/// with a deadline ahead, the thread looks at least this often.
+const LONGEST_SLEEP: Duration = Duration::from_secs(1);
+
 /// What the timer thread has been told of.
 pub(super) struct Setting {
     near: bool,
@@ -56,7 +60,7 @@ impl Setting {
             _ if nap => Some(NAP),
             Time::NEVER => None,
             _ if self.near => Some(left),
-            _ => Some(left - NEAR),
+            _ => Some(LONGEST_SLEEP.min(left - NEAR)),
         }
     }
 }
@@ -170,7 +174,7 @@ mod tests {
     use std::cell::Cell;
     use std::time::Duration;
 
-    use super::{Clock, NAP, NEAR, Setting, Time};
+    use super::{Clock, LONGEST_SLEEP, NAP, NEAR, Setting, Time};
     use crate::{ManualClock, Priority, PriorityQueue, SendOptions};
 
     thread_local! {
@@ -187,6 +191,7 @@ mod tests {
         };
         assert_eq!(plan(Duration::MAX, false), (None, false));
         assert_eq!(plan(3 * NEAR, false), (Some(2 * NEAR), false));
+        assert_eq!(plan(9 * LONGEST_SLEEP, false), (Some(LONGEST_SLEEP), false));
         assert_eq!(plan(NEAR, false), (Some(NEAR), true));
         assert_eq!(plan(NAP / 2, false), (Some(NAP), true));
         assert_eq!(plan(3 * NEAR, true), (Some(NAP), true));

@@ -3,11 +3,13 @@
 use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::task::{Context, Poll, Wake, Waker};
+use std::task::{Context, Poll, Wake, Waker, ready};
 use std::time::{Duration, Instant};
 
 use super::waiters::{Need, Ticket};
 use super::{Core, Shared};
+use crate::nesting;
+use crate::pace::Pace;
 use crate::sync::{self, AtomicBool, thread};
 use crate::time::Now;
 
@@ -23,6 +25,8 @@ pub(crate) trait Operation: Sized {
         if let Step::Done(output) = self.poll(caller) {
             return output;
         }
+        // Once it is registered, others trust this thread to come as soon as it is woken.
+        nesting::before_sleep();
         let sleeper = Sleeper::take();
         loop {
             match self.poll(caller.with(&sleeper.waker)) {
@@ -43,9 +47,33 @@ pub(crate) trait Operation: Sized {
         Poll::Pending
     }
 
-    /// The operation as a future.
+    /// The operation as a future, which may first yield.
     fn future(mut self) -> impl Future<Output = Self::Output> {
-        std::future::poll_fn(move |context| self.poll_as(Kind::Future, context))
+        let mut pace = Pace::default();
+        std::future::poll_fn(move |context| {
+            ready!(pace.poll(context));
+            self.poll_at(&mut pace, context)
+        })
+    }
+
+    /// Polls as a future that `pace` has let through.
+    fn poll_at(&mut self, pace: &mut Pace, context: &Context<'_>) -> Poll<Self::Output> {
+        let poll = self.poll_as(Kind::Future, context);
+        if poll.is_pending() {
+            pace.must_wait();
+        }
+        poll
+    }
+
+    /// The operation as a future, when its first poll has already had its chance to yield.
+    fn future_at(mut self, mut pace: Pace) -> impl Future<Output = Self::Output> {
+        let mut first = true;
+        std::future::poll_fn(move |context| {
+            if !std::mem::take(&mut first) {
+                ready!(pace.poll(context));
+            }
+            self.poll_at(&mut pace, context)
+        })
     }
 }
 
@@ -242,6 +270,7 @@ impl Sleeper {
     }
 
     fn sleep(&self, until: Option<Instant>) {
+        nesting::before_sleep();
         sync::spin_until(|| self.signal.woken.load(Ordering::Relaxed));
         while !self.signal.woken.swap(false, Ordering::Acquire) {
             match until.map(|until| until.saturating_duration_since(Instant::now())) {

@@ -18,6 +18,8 @@ pub(super) enum Need {
     Place(Spot),
     Idle,
     Settled,
+    /// For the ack timeout of the delivery that this consumer's async loop is handling.
+    Overdue(ConsumerId),
     /// For the journal to be stored up to this position.
     #[cfg(feature = "durable")]
     Stored(u64),
@@ -36,7 +38,8 @@ impl List {
     pub(super) const SETTLED: Self = Self(15);
     #[cfg(feature = "durable")]
     pub(super) const STORED: Self = Self(16);
-    const COUNT: usize = 17;
+    pub(super) const OVERDUE: Self = Self(17);
+    const COUNT: usize = 18;
 
     pub(super) fn of_receivers() -> impl Iterator<Item = Self> {
         (0..=Self::BATCH.0).map(Self)
@@ -54,6 +57,7 @@ impl Need {
             Self::Place(spot) => (List::PLACE, spot.arrival),
             Self::Idle => (List::IDLE, 0),
             Self::Settled => (List::SETTLED, 0),
+            Self::Overdue(consumer) => (List::OVERDUE, consumer.0 as u64),
             #[cfg(feature = "durable")]
             Self::Stored(position) => (List::STORED, position),
         }

@@ -27,6 +27,10 @@ pub(super) struct Account<T> {
     pub(super) buffer: Sorted<(u64, Stamp)>,
     /// Its place in the eager rota.
     pub(super) turn: u64,
+    /// While an async loop runs: the first token that can be of the delivery in its hands.
+    pub(super) supervised_from: Option<Token>,
+    /// Whether that delivery has timed out, and still takes a `max_in_flight` place.
+    pub(super) overdue: bool,
 }
 
 impl<T> Account<T> {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Event, Slip, State, Tracking};
+use super::{Effect, Event, Slip, State, Tracking};
 use crate::SettleError;
 use crate::message::{ConsumerId, Token};
 use crate::time::Now;
@@ -37,11 +37,29 @@ impl<T> State<T> {
         Ok(())
     }
 
+    /// Frees the place of an overdue handler, and says whether the consumer's next delivery goes
+    /// to an async loop.
+    pub(crate) fn supervise(&mut self, consumer: ConsumerId, supervised: bool) {
+        let account = &mut self.accounts[consumer];
+        self.overdue -= usize::from(std::mem::take(&mut account.overdue));
+        account.supervised_from = supervised.then_some(self.next_token);
+    }
+
+    pub(crate) fn is_overdue(&self, consumer: ConsumerId) -> bool {
+        self.accounts[consumer].overdue
+    }
+
     pub(super) fn time_out(&mut self, consumer: ConsumerId, token: Token, now: &Now) {
         let mut copy = self.seize(consumer, token);
         copy.envelope.terms_mut().timed_out = Some(token);
         self.stats.ack_timeouts += 1;
         self.trace(|| Event::AckTimeout(copy.envelope.stamp));
+        let account = &mut self.accounts[consumer];
+        if account.supervised_from.is_some_and(|first| first <= token) {
+            account.overdue = true;
+            self.overdue += 1;
+            self.effects.push(Effect::Overdue(consumer));
+        }
         self.land(consumer, &copy.envelope);
         self.fail(copy, "the ack timeout passed".into(), now);
     }

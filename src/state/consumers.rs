@@ -45,6 +45,8 @@ impl<T> State<T> {
             stalled_groups: 0,
             buffer: Sorted::default(),
             turn: self.rota.next_turn(),
+            supervised_from: None,
+            overdue: false,
         });
         self.stats.consumers += 1;
         self.account_changed(id);
@@ -58,6 +60,7 @@ impl<T> State<T> {
     }
 
     pub(crate) fn detach(&mut self, id: ConsumerId, now: &Now) {
+        self.supervise(id, false);
         self.recover(id, now);
         self.return_buffer(id, now);
         self.stats.consumers -= 1;
@@ -104,17 +107,13 @@ impl<T> State<T> {
     /// How many messages the gate lets through now.
     #[inline]
     pub(crate) fn allowance(&self) -> usize {
-        self.gate.allowance(self.stats.in_flight)
+        self.gate.allowance(self.stats.in_flight + self.overdue)
     }
 
     /// How many messages are ready, and the highest lane that has one.
     #[inline]
     pub(crate) fn ready(&self) -> Option<(usize, Priority)> {
         Some((self.lanes.len(), self.lanes.highest_busy()?))
-    }
-
-    pub(crate) fn set_paused(&mut self, paused: bool) {
-        self.gate.set_paused(paused);
     }
 
     /// The part of [`receive`](Self::receive) that is small enough to inline: plain messages of

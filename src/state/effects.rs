@@ -11,6 +11,8 @@ pub(crate) enum Effect<T> {
     Rouse(ConsumerId),
     /// A consumer is gone, and so are all its deliveries.
     Left(ConsumerId),
+    /// The delivery that this consumer's async loop is handling has timed out.
+    Overdue(ConsumerId),
     /// A blocked sender has its places.
     Granted(Spot),
     /// Something now falls due earlier than anything did.

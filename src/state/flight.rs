@@ -1,7 +1,5 @@
 //! How a delivery ends: in an ack, or with its message given back.
 
-use std::hash::BuildHasher;
-
 use super::account::{Receipt, Tracking};
 use super::{Change, Event, State};
 use crate::failure::Retry;
@@ -166,8 +164,16 @@ impl<T> State<T> {
     pub(super) fn fail(&mut self, mut message: Message<T>, failure: Failure, now: &Now) {
         let stamp = message.envelope.stamp;
         let terms = message.envelope.terms_mut();
-        terms.error = failure.text;
+        if !matches!(failure.retry, Retry::Postponed(_)) {
+            terms.error = failure.text;
+        }
         let wait = match failure.retry {
+            Retry::Postponed(wait) => {
+                if !wait.is_zero() {
+                    terms.due = now.get().after(wait);
+                }
+                return self.requeue(message, now);
+            }
             Retry::Never => return self.bury(message, DeadReason::Rejected, now),
             _ if terms.failures >= self.config.max_redeliveries => {
                 return self.bury(message, DeadReason::TooManyRedeliveries, now);
@@ -175,7 +181,9 @@ impl<T> State<T> {
             _ if terms.is_expired(now) => return self.bury(message, DeadReason::Expired, now),
             Retry::After(wait) => wait,
             Retry::AfterBackoff => {
-                let random = || self.jitter.hash_one((stamp.id(), terms.failures));
+                let random = || {
+                    scramble(scramble(self.jitter_seed ^ stamp.id().0) ^ u64::from(terms.failures))
+                };
                 self.config.backoff.wait(terms.failures, random)
             }
         };
@@ -199,4 +207,12 @@ impl<T> State<T> {
         self.journal(|| Change::Waiting(Leftover::new(&message.envelope, (), now)));
         self.enqueue(message, now);
     }
+}
+
+/// One step of SplitMix64. Unlike the standard hasher's, its results are the same in every build.
+fn scramble(seed: u64) -> u64 {
+    let mut bits = seed.wrapping_add(0x9e37_79b9_7f4a_7c15);
+    bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    bits ^ (bits >> 31)
 }

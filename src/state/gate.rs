@@ -9,7 +9,10 @@ use crate::time::{Now, Time};
 pub(super) struct Gate {
     /// Whether none of the rest applies, which is all that a plain receive reads.
     wide_open: bool,
+    /// Whether there is a pause with no end.
     paused: bool,
+    /// The latest end of the timed pauses, until it has passed.
+    paused_until: Option<Time>,
     stopped: bool,
     max_in_flight: Option<usize>,
     rate_limit: Option<RateLimit>,
@@ -26,20 +29,43 @@ impl Gate {
         let mut gate = Self {
             wide_open: false,
             paused: false,
+            paused_until: None,
             stopped: false,
             max_in_flight: config.max_in_flight,
             rate_limit: config.rate_limit,
             recent: Sorted::default(),
             last: (Time::ZERO, 0),
         };
-        gate.set_paused(false);
+        gate.review();
         gate
     }
 
-    pub(super) fn set_paused(&mut self, paused: bool) {
-        self.paused = paused;
+    fn review(&mut self) {
         let limited = self.max_in_flight.is_some() || self.rate_limit.is_some();
-        self.wide_open = !(paused || self.stopped || limited);
+        self.wide_open = !(self.is_paused() || self.stopped || limited);
+    }
+
+    pub(super) fn is_paused(&self) -> bool {
+        self.paused || self.paused_until.is_some()
+    }
+
+    pub(super) fn pause_until(&mut self, end: Time) {
+        match end {
+            Time::NEVER => self.paused = true,
+            _ => self.paused_until = self.paused_until.max(Some(end)),
+        }
+        self.review();
+    }
+
+    /// Ends the pause with no end, and a timed one that ends by `time`.
+    pub(super) fn resume(&mut self, time: Time) {
+        self.paused = false;
+        self.end_timed_pause(time);
+    }
+
+    pub(super) fn end_timed_pause(&mut self, now: Time) {
+        self.paused_until.take_if(|end| *end <= now);
+        self.review();
     }
 
     pub(super) fn stop(&mut self) {
@@ -62,7 +88,7 @@ impl Gate {
         if self.wide_open {
             return usize::MAX;
         }
-        if self.paused || self.stopped {
+        if self.is_paused() || self.stopped {
             return 0;
         }
         let slots = self.max_in_flight.map(|max| max - in_flight);
@@ -105,11 +131,12 @@ impl Gate {
         {}
     }
 
-    /// When the rate limit will let a message through again, if it lets none through now.
+    /// When a timed pause ends or a spent rate limit has room again, whichever is first.
     pub(super) fn reopens_at(&self) -> Time {
-        match self.recent.first() {
+        let rate = match self.recent.first() {
             Some((until, _)) if self.rate_allowance() == 0 => *until,
             _ => Time::NEVER,
-        }
+        };
+        rate.min(self.paused_until.unwrap_or(Time::NEVER))
     }
 }

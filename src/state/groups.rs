@@ -192,7 +192,8 @@ impl<T> State<T> {
         let is_held =
             |message: &Message<T>| message.envelope.terms().parked == Some(Parked::BehindGroup);
         let front = if let Some(message) = self.unpark_if(first.lane(), first.id(), is_held) {
-            self.lanes.insert(lane, message);
+            self.lanes
+                .insert_first_of_group(lane, message, self.next_id);
             Front::Ready(first.id(), lane as u8)
         } else {
             Front::Vacant

@@ -60,6 +60,21 @@ impl<T> Lanes<T> {
         self.count_in(lane);
     }
 
+    /// Like [`insert`](Self::insert), but a message that is pulled into a lane above its own stands
+    /// behind all whose ids are below `next_id`.
+    pub(super) fn insert_first_of_group(
+        &mut self,
+        lane: usize,
+        message: Message<T>,
+        next_id: MessageId,
+    ) {
+        if lane == message.envelope.stamp.lane() || self.order == Order::Fifo {
+            return self.insert(lane, message);
+        }
+        self.lanes[lane].push_pulled(message, next_id);
+        self.count_in(lane);
+    }
+
     /// Like [`insert`](Self::insert) for a message that was sent after all others.
     #[inline(always)]
     pub(super) fn push_newest(&mut self, message: Plain<T>) {

@@ -35,8 +35,6 @@ mod schedule;
 mod sorted;
 mod waiting;
 
-use std::hash::RandomState;
-
 pub(crate) use account::Tracking;
 pub(crate) use admission::Admission;
 pub(crate) use consumers::Obstacle;
@@ -67,8 +65,10 @@ pub(crate) struct State<T> {
     next_token: crate::message::Token,
     /// Deliveries in flight that were dropped in `Cumulative` mode.
     dropped: usize,
+    /// Deliveries that have timed out, and whose async handler is still there.
+    overdue: usize,
     dead: dead_letters::Graveyard<T>,
-    jitter: RandomState,
+    jitter_seed: u64,
 
     pub(crate) effects: Vec<Effect<T>>,
     log: effects::Log,
@@ -81,6 +81,7 @@ impl<T> State<T> {
         config: QueueConfig,
         has_dead_letter_callback: bool,
         journaled: bool,
+        jitter_seed: u64,
     ) -> Self {
         Self {
             closed: false,
@@ -97,8 +98,9 @@ impl<T> State<T> {
             rota: eager::Rota::default(),
             next_token: 0,
             dropped: 0,
+            overdue: 0,
             dead: dead_letters::Graveyard::new(has_dead_letter_callback),
-            jitter: RandomState::new(),
+            jitter_seed,
             effects: Vec::new(),
             log: effects::Log::new(journaled),
             #[cfg(feature = "durable")]
@@ -136,6 +138,10 @@ impl<T> State<T> {
 
     pub(crate) fn is_closed(&self) -> bool {
         self.closed
+    }
+
+    pub(crate) fn has_consumers(&self) -> bool {
+        self.stats.consumers > 0
     }
 
     pub(crate) fn is_stopped(&self) -> bool {

@@ -1,8 +1,10 @@
 //! What an operator does to a queue: cancel, reprioritize, drain, close, stop and restore.
 
+use std::time::Duration;
+
 use super::{Change, State};
 use crate::message::{Message, Stamp};
-use crate::time::Now;
+use crate::time::{Now, Time};
 use crate::{Leftover, Leftovers, MessageId, Priority};
 
 impl<T> State<T> {
@@ -41,6 +43,40 @@ impl<T> State<T> {
 
     pub(crate) fn close(&mut self) {
         self.closed = true;
+    }
+
+    /// Nobody can send or resume any more.
+    pub(crate) fn lose_last_handle(&mut self) {
+        self.close();
+        self.gate.resume(Time::ZERO);
+    }
+
+    /// Lets go of every payload of a queue that nobody can reach. Nothing must be journaled.
+    pub(crate) fn discard_all(&mut self) {
+        if std::mem::needs_drop::<T>() {
+            let waiting = self.drain(|message| message.payload);
+            let dead = self.take_dead_letters().into_iter().map(|it| it.payload);
+            waiting
+                .into_iter()
+                .chain(dead)
+                .for_each(|it| self.discard(it));
+        }
+    }
+
+    pub(crate) fn pause_for(&mut self, span: Duration, now: &Now) {
+        if !span.is_zero() {
+            self.gate.pause_until(now.get().after(span));
+            self.set_alarm(self.gate.reopens_at());
+        }
+    }
+
+    pub(crate) fn resume(&mut self) {
+        self.gate.resume(Time::NEVER);
+    }
+
+    pub(crate) fn is_paused(&mut self, now: &Now) -> bool {
+        self.catch_up(now);
+        self.gate.is_paused()
     }
 
     /// Closes, and stops delivering.
@@ -85,7 +121,7 @@ impl<T> State<T> {
         let text = "the process ended during this delivery";
         self.fail(
             message,
-            crate::Failure::retry_after(text, std::time::Duration::ZERO),
+            crate::Failure::retry_after(text, Duration::ZERO),
             now,
         );
     }

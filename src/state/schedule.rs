@@ -100,6 +100,7 @@ impl<T> State<T> {
         while self.schedule.alarm != Time::NEVER && self.schedule.alarm <= now.get() {
             self.fall_due(&now.rewound_to(self.schedule.alarm));
             self.gate.forget_old_deliveries(now);
+            self.gate.end_timed_pause(now.get());
             self.follow_up();
             self.schedule.alarm = self.schedule.earliest().min(self.gate.reopens_at());
         }
