@@ -46,19 +46,26 @@ pub(crate) fn wake(waker: Waker) {
     });
 }
 
-/// Does what this thread has put off, since that may be the very thing that it is to wait for.
+/// Does what this thread has put off, since that may be the very thing that it is about to wait
+/// for. Says whether there was any: the caller must then try again instead of sleeping.
 ///
-/// That work may sleep in its turn, as callbacks that send to a full queue do. So this too stops at
-/// a small depth: first for the work, and then for the wakers.
-pub(crate) fn before_sleep() {
+/// That work may wait for the same queue, as callbacks that send to a full one do. So the caller
+/// first has to `step_aside`: to give up its place in line and any wake-up that is meant for it.
+/// And this too stops at a small depth, first for the work and then for the wakers.
+pub(crate) fn before_sleep(step_aside: impl FnOnce()) -> bool {
     NESTING.with(|nesting| {
         let depth = nesting.depth.get();
-        if (1..2 * MAX_DEPTH).contains(&depth) {
-            nesting.depth.set(depth + 1);
-            nesting.catch_up(depth < MAX_DEPTH);
-            nesting.depth.set(depth);
+        let with_work = depth < MAX_DEPTH;
+        let has_any = !nesting.wakers.is_empty() || with_work && !nesting.work.is_empty();
+        if !has_any || depth >= 2 * MAX_DEPTH {
+            return false;
         }
-    });
+        step_aside();
+        nesting.depth.set(depth + 1);
+        nesting.catch_up(with_work);
+        nesting.depth.set(depth);
+        true
+    })
 }
 
 /// Runs the caller's code on behalf of an operation that has already happened. A panic must not
@@ -109,6 +116,10 @@ struct Deferred<T>(RefCell<ManuallyDrop<VecDeque<T>>>);
 impl<T> Deferred<T> {
     const fn new() -> Self {
         Self(RefCell::new(ManuallyDrop::new(VecDeque::new())))
+    }
+
+    fn is_empty(&self) -> bool {
+        self.0.borrow().is_empty()
     }
 
     fn push(&self, item: T) {

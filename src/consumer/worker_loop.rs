@@ -60,7 +60,8 @@ impl<T: Send + 'static> Consumer<T> {
     ///
     /// To spawn the loop, give it an `async move` closure: the compiler cannot tell that the future
     /// of a closure that borrows is `Send`. The payload must be `Sync` too, as the handler holds a
-    /// reference to it.
+    /// reference to it. If it is a reference or a `Box<dyn Trait>`, the compiler says "not general
+    /// enough": wrap it in a struct, or call `FutureExt::boxed` on the loop before you await it.
     ///
     /// ```
     /// use overtake::{Priority, PriorityQueue};

@@ -135,6 +135,10 @@ impl<T> Operation for Receiving<'_, T> {
         self.keep = matches!(step, Step::Done(Ok(())));
         step
     }
+
+    fn step_aside(&mut self) {
+        self.receiver.shared.leave(&mut self.receiver.ticket);
+    }
 }
 
 impl<T> Drop for Receiving<'_, T> {

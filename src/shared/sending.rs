@@ -168,15 +168,19 @@ impl<T, P: Parcel<T>> Operation for Sending<'_, T, P> {
         let sent = done!(self.send(caller));
         Step::Done(sent.map_err(|reason| reason.map(|()| self.parcel.take().expect(UNFINISHED))))
     }
-}
 
-impl<T, P: Parcel<T>> Drop for Sending<'_, T, P> {
-    fn drop(&mut self) {
+    fn step_aside(&mut self) {
         self.shared.leave(&mut self.ticket);
         if self.spot.is_some() {
             self.shared
                 .with(|core, _| core.state.leave_line(&mut self.spot));
         }
+    }
+}
+
+impl<T, P: Parcel<T>> Drop for Sending<'_, T, P> {
+    fn drop(&mut self) {
+        self.step_aside();
         #[cfg(feature = "durable")]
         if let Some((id, _)) = self.staged {
             self.shared.with(|core, _| core.state.revoke(id));

@@ -19,18 +19,20 @@ pub(crate) trait Operation: Sized {
 
     fn poll(&mut self, caller: Caller<'_>) -> Step<Self::Output>;
 
+    /// Gives up, until the next poll, whatever others might be waiting behind.
+    fn step_aside(&mut self) {}
+
     /// Blocks the thread until the operation is done.
     fn wait(mut self) -> Self::Output {
         let caller = Caller::passing(Kind::Thread);
         if let Step::Done(output) = self.poll(caller) {
             return output;
         }
-        // Once it is registered, others trust this thread to come as soon as it is woken.
-        nesting::before_sleep();
         let sleeper = Sleeper::take();
         loop {
             match self.poll(caller.with(&sleeper.waker)) {
                 Step::Done(output) => break sleeper.put_back(output),
+                Step::Wait(_) if nesting::before_sleep(|| self.step_aside()) => {}
                 Step::Wait(until) => sleeper.sleep(until),
             }
         }
@@ -270,7 +272,6 @@ impl Sleeper {
     }
 
     fn sleep(&self, until: Option<Instant>) {
-        nesting::before_sleep();
         sync::spin_until(|| self.signal.woken.load(Ordering::Relaxed));
         while !self.signal.woken.swap(false, Ordering::Acquire) {
             match until.map(|until| until.saturating_duration_since(Instant::now())) {

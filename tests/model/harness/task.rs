@@ -39,13 +39,14 @@ impl<T> Task<T> {
         *self.alarm.woken.lock().unwrap()
     }
 
-    /// Polls once. With `patience`, polls again for every wake-up that comes within that time.
+    /// Polls until it has to wait. With `patience`, polls again for every wake-up that comes within that time.
     pub fn poll(&mut self, patience: Option<Duration>) -> Poll<T> {
         let waker = Waker::from(Arc::clone(&self.alarm));
         loop {
             *self.alarm.woken.lock().unwrap() = false;
             let poll = self.future.as_mut().poll(&mut Context::from_waker(&waker));
-            if poll.is_ready() || !patience.is_some_and(|time| self.is_woken_within(time)) {
+            // A future that yields has woken itself.
+            if poll.is_ready() || !self.is_woken_within(patience.unwrap_or_default()) {
                 return poll;
             }
         }

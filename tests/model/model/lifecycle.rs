@@ -38,6 +38,7 @@ impl Model {
             handed_over: Vec::new(),
             covered: Vec::new(),
             delivery_times: Vec::new(),
+            pulls: Vec::new(),
             credit: [0; 10],
             last_id: estate.last_id,
             last_sent: estate.last_id,

@@ -99,6 +99,9 @@ pub struct Model {
     /// Deliveries that were acked by other means than their own `ack`.
     covered: Vec<Serial>,
     delivery_times: Vec<Duration>,
+    /// The messages that stand in a lane above their own, in the order in which they came there,
+    /// each with that lane and the last id given by then.
+    pulls: Vec<(Id, Priority, Id)>,
     credit: [i64; 10],
     last_id: Id,
     /// Can be less than `last_id`, because a sender may give up the ids it was granted.
@@ -117,6 +120,7 @@ pub struct Model {
 impl Model {
     /// Ends an operation: hands out the room and the messages that it has made available.
     fn complete(&mut self) {
+        self.note_pulls();
         self.dispatch();
         self.grant_places();
     }
@@ -153,11 +157,28 @@ impl Model {
     }
 
     fn take(&mut self, id: Id) -> Message {
+        self.pulls.retain(|&(other, ..)| other != id);
         self.messages.remove(self.position(id))
     }
 
     fn put(&mut self, message: Message, place: Place) {
         self.messages.push(Message { place, ..message });
+        self.note_pulls();
+    }
+
+    fn note_pulls(&mut self) {
+        let pulled = self.all(|m| m.group.is_some() && self.lane(m) > m.priority);
+        let mut pulled: Vec<_> = pulled.collect();
+        // Of all that happens at one instant, the end of a delay comes last.
+        pulled.sort_by_key(|m| (m.due == self.now, m.id));
+        let pulled: Vec<_> = pulled.iter().map(|m| (m.id, self.lane(m))).collect();
+        self.pulls
+            .retain(|&(id, lane, _)| pulled.contains(&(id, lane)));
+        for (id, lane) in pulled {
+            if self.pulls.iter().all(|&(other, ..)| other != id) {
+                self.pulls.push((id, lane, self.last_id));
+            }
+        }
     }
 
     fn enqueue(&mut self, message: Message) {

@@ -21,6 +21,7 @@ impl Model {
         if message.priority != priority {
             message.priority = priority;
             message.place = Place::Queued;
+            self.pulls.retain(|&(other, ..)| other != id);
         }
         self.complete();
         true

@@ -218,6 +218,7 @@ impl Model {
     }
 
     fn choose(&mut self, consumer: Serial) -> Option<Id> {
+        self.note_pulls();
         let candidates = self.candidates(consumer);
         let mut busy = Priority::ALL.to_vec();
         busy.retain(|&lane| candidates.iter().any(|&(other, _)| other == lane));
@@ -229,7 +230,11 @@ impl Model {
         let eligible = candidates
             .iter()
             .filter(|&&(lane, _)| served.is_none_or(|s| s == lane));
-        eligible.map(|&(_, id)| id).min()
+        eligible.map(|&(_, id)| id).min_by_key(|&id| {
+            let pull = self.pulls.iter().position(|&(other, ..)| other == id);
+            let pull = pull.filter(|_| served.is_some());
+            (pull.map_or(id, |pull| self.pulls[pull].2), pull)
+        })
     }
 
     /// Each busy lane gains its weight; the richest is served and pays for them all.
