@@ -44,6 +44,7 @@ impl Model {
         self.consumers.retain(|&(other, _)| other != consumer);
         for id in self.buffer(consumer) {
             self.get(id).place = Place::Queued;
+            self.note_pulls();
         }
         self.recover(consumer);
     }
