@@ -136,61 +136,42 @@
 #![warn(missing_docs)]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
-mod batch;
-mod builder;
-mod clock;
+mod api;
+mod collections;
 mod config;
-mod consumer;
-mod dead_letter;
-mod delivery;
 #[cfg(feature = "durable")]
 mod durable;
-mod error;
-mod failure;
-mod id;
-mod kept;
-mod key;
-mod leftovers;
-mod message;
-mod nesting;
-mod options;
-mod pace;
-mod priority;
-mod queue;
-#[cfg(feature = "serde")]
-mod serde_support;
-mod shared;
-mod state;
-mod stats;
-#[cfg_attr(overtake_loom, path = "sync/loom.rs")]
-mod sync;
-mod time;
-mod view;
+mod engine;
+mod runtime;
+mod types;
 
-pub use batch::Batch;
-pub use builder::QueueBuilder;
-pub use clock::ManualClock;
+pub use api::batch::Batch;
+pub use api::builder::QueueBuilder;
+pub use api::consumer::Consumer;
+pub use api::delivery::Delivery;
+pub use api::queue::PriorityQueue;
+pub use api::tenant::Tenant;
+pub use api::ticket::Ticket;
+pub use api::view::{InFlight, View, Waiting};
+#[cfg(feature = "serde")]
+pub use config::deserialize_duration;
 pub use config::{
     AckMode, Backoff, ConfigError, ConsumerConfig, Dispatch, Order, Overflow, QueueConfig,
+    TenantLimits,
 };
-pub use consumer::Consumer;
-pub use dead_letter::{DeadLetter, DeadReason};
-pub use delivery::Delivery;
 #[cfg(feature = "durable")]
-pub use durable::{MAX_PAYLOAD_LEN, OpenError, OpenErrorKind, Undecodable};
-#[cfg(feature = "durable")]
-pub use error::StorageError;
-pub use error::{RecvError, SendError, SettleError};
-pub use failure::Failure;
-pub use id::MessageId;
-pub use leftovers::{Leftover, Leftovers};
-pub use options::SendOptions;
-pub use priority::{InvalidPriority, Priority};
-pub use queue::PriorityQueue;
-#[cfg(feature = "serde")]
-pub use serde_support::deserialize_duration;
-pub use stats::Stats;
-pub use view::{View, Waiting};
+pub use durable::{MAX_PAYLOAD_LEN, OpenError, OpenErrorKind, Salvaged, Undecodable};
+pub use runtime::ManualClock;
+pub use types::dead_letter::{DeadLetter, DeadReason};
+pub use types::error::{RecvError, SendError, SettleError, StorageError};
+pub use types::failure::Failure;
+pub use types::id::MessageId;
+pub use types::info::{MessageInfo, Status};
+pub use types::leftovers::{Leftover, Leftovers};
+pub use types::options::SendOptions;
+pub use types::outcome::Outcome;
+pub use types::priority::{InvalidPriority, Priority};
+pub use types::stats::{Stats, TenantStats};
 
 /// Compiles and runs every Rust snippet of the manual.
 #[cfg(doctest)]

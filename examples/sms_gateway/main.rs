@@ -9,7 +9,6 @@ mod sms;
 mod store;
 #[cfg(all(test, unix))]
 mod tests;
-mod worker;
 
 use std::error::Error;
 use std::io;
@@ -29,7 +28,6 @@ use crate::provider::Provider;
 use crate::settings::Settings;
 use crate::sms::Sms;
 use crate::store::Store;
-use crate::worker::Worker;
 
 type Result<T, E = Box<dyn Error>> = std::result::Result<T, E>;
 
@@ -89,7 +87,12 @@ async fn serve(config: &Path) -> Result<()> {
         .map_err(|error| format!("cannot listen on port {}: {error}", settings.port))?;
     info!(address = %listener.local_addr()?, waiting = queue.len(), "listening");
 
-    let worker = Worker::spawn(queue.consumer(), Provider::new(settings.provider));
+    let (mut consumer, mut provider) = (queue.consumer(), Provider::new(settings.provider));
+    let worker = tokio::spawn(async move {
+        consumer
+            .run_async(async move |sms| provider.send(sms).await)
+            .await
+    });
     let (stop_server, server_stopped) = oneshot::channel::<()>();
     let server = axum::serve(
         listener,
@@ -106,8 +109,10 @@ async fn serve(config: &Path) -> Result<()> {
         queue.shutdown_async(settings.grace),
         timeout(settings.grace, server)
     );
-    // An SMS whose call has outlasted the grace comes back, and the second shutdown collects it.
-    worker.hang_up().await;
+    // A call that has outlasted the grace is cut off. Its SMS comes back with no attempt spent, and
+    // the second shutdown collects it.
+    worker.abort();
+    _ = worker.await;
     leftovers.append(queue.shutdown_async(Duration::ZERO).await);
 
     store.save(&leftovers)?;

@@ -1,8 +1,9 @@
+use std::sync::Arc;
 use std::{fmt, mem, vec};
 
-use crate::message::Message;
-use crate::shared::Taken;
-use crate::state::Verdict;
+use super::delivery::verdict_of_a_drop;
+use crate::engine::{Hand, Verdict};
+use crate::runtime::Link;
 use crate::{Delivery, Failure, SettleError};
 
 /// Messages that were received together, to be settled together or, by iterating, one by one.
@@ -27,64 +28,58 @@ use crate::{Delivery, Failure, SettleError};
 /// settled all the same.
 #[must_use = "dropping a batch is a nack of every message"]
 pub struct Batch<T> {
-    taken: Taken<T, Vec<Message<T>>>,
+    hand: Hand<T>,
+    link: Arc<Link<T>>,
 }
 
 impl<T> Batch<T> {
-    pub(crate) fn new(taken: Taken<T, Vec<Message<T>>>) -> Self {
-        Self { taken }
+    pub(super) fn new(link: Arc<Link<T>>, hand: Hand<T>) -> Self {
+        Self { hand, link }
     }
 
     /// How many messages it holds.
     pub fn len(&self) -> usize {
-        self.taken.contents.len()
+        self.hand.len()
     }
 
     /// Whether it holds none, which happens only if none were asked for.
     pub fn is_empty(&self) -> bool {
-        self.taken.contents.is_empty()
+        self.hand.is_empty()
     }
 
     /// The payloads, in receive order.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &T> + DoubleEndedIterator + Clone {
-        self.taken.contents.iter().map(|message| &message.payload)
+        self.hand.payloads.iter()
     }
 
     /// Acks every message, and returns the payloads.
     pub fn ack(mut self) -> Result<Vec<T>, SettleError> {
-        let messages = mem::take(&mut self.taken.contents);
-        let envelopes = messages.iter().map(|message| &message.envelope);
-        self.taken.seat.ack(self.taken.token, envelopes)?;
-        Ok(Message::payloads(messages))
+        let hand = mem::take(&mut self.hand);
+        self.link.ack(&hand.receipts).map(|()| hand.payloads)
     }
 
     /// [Fails](Delivery::fail) every message with the same [`Failure`]. Each spends an attempt of
     /// its own, so if one of them may be to blame, iterate and settle them one by one.
-    pub fn fail(self, failure: impl Into<Failure>) -> Result<(), SettleError> {
-        let failure = failure.into();
-        self.give_back(Verdict::Fail(failure))
+    pub fn fail(mut self, failure: impl Into<Failure>) -> Result<(), SettleError> {
+        self.give_back(&Verdict::Fail(failure.into()))
     }
 
     /// [Nacks](Delivery::nack) every message.
     pub fn nack(self) -> Result<(), SettleError> {
-        self.give_back(Verdict::NACK)
+        self.fail(Failure::NACK)
     }
 
     /// [Releases](Delivery::release) every message.
     pub fn release(self) -> Result<(), SettleError> {
-        self.give_back(Verdict::Release)
+        self.fail(Failure::RELEASE)
     }
 
-    fn give_back(mut self, verdict: Verdict) -> Result<(), SettleError> {
+    fn give_back(&mut self, verdict: &Verdict) -> Result<(), SettleError> {
         if self.is_empty() {
             return Ok(());
         }
-        let Taken {
-            contents: messages,
-            seat,
-            token,
-        } = &mut self.taken;
-        seat.give_back(*token, mem::take(messages), verdict)
+        let mut messages: Vec<_> = mem::take(&mut self.hand).into_messages().collect();
+        self.link.give_back(&mut messages, verdict)
     }
 }
 
@@ -93,33 +88,16 @@ impl<T> IntoIterator for Batch<T> {
     type IntoIter = vec::IntoIter<Delivery<T>>;
 
     fn into_iter(mut self) -> Self::IntoIter {
-        let Taken {
-            contents: messages,
-            seat,
-            token,
-        } = &mut self.taken;
-        let deliveries = messages.drain(..).zip(*token..).map(|(message, token)| {
-            let seat = seat.clone();
-            Delivery::new(Taken {
-                contents: message,
-                seat,
-                token,
-            })
-        });
+        let hand = mem::take(&mut self.hand);
+        let messages = hand.receipts.into_iter().zip(hand.payloads);
+        let deliveries = messages.map(|(receipt, payload)| Delivery::new(self.link.clone(), receipt, payload));
         deliveries.collect::<Vec<_>>().into_iter()
     }
 }
 
 impl<T> Drop for Batch<T> {
     fn drop(&mut self) {
-        let Taken {
-            contents: messages,
-            seat,
-            token,
-        } = &mut self.taken;
-        if !messages.is_empty() {
-            seat.abandon(*token, mem::take(messages));
-        }
+        _ = self.give_back(&verdict_of_a_drop());
     }
 }
 

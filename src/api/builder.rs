@@ -1,12 +1,14 @@
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::config::RateLimit;
-use crate::shared::{Parts, Shared};
-use crate::time::Clock;
+use crate::runtime::{Callback, Parts, QueueClock, Shared, Store};
+use crate::types::record::Contents;
+use crate::types::time::{Moment, Now};
 use crate::{
     Backoff, ConfigError, DeadLetter, Leftovers, ManualClock, MessageId, Order, Overflow, Priority,
-    PriorityQueue, QueueConfig,
+    PriorityQueue, QueueConfig, TenantLimits,
 };
 
 /// Sets up a [`PriorityQueue`]. `Duration::MAX` means never, wherever a duration goes.
@@ -26,7 +28,11 @@ use crate::{
 #[must_use]
 pub struct QueueBuilder<T> {
     config: QueueConfig,
-    parts: Parts<T>,
+    manual_clock: Option<ManualClock>,
+    /// The queue's own clock, once it is known where that goes on from.
+    clock: Option<Arc<QueueClock>>,
+    on_dead_letter: Option<Callback<T>>,
+    copy: Option<fn(&T) -> T>,
     leftovers: Option<Leftovers<T>>,
 }
 
@@ -54,7 +60,7 @@ impl<T: Send + 'static> QueueBuilder<T> {
     /// Takes the time from `clock` instead of the system's, which counts the time that the machine
     /// sleeps and ignores steps of the wall clock.
     pub fn clock(mut self, clock: ManualClock) -> Self {
-        self.parts.clock = Clock::Manual(clock);
+        self.manual_clock = Some(clock);
         self
     }
 
@@ -80,7 +86,7 @@ impl<T: Send + 'static> QueueBuilder<T> {
         mut self,
         callback: impl Fn(DeadLetter<T>) + Send + Sync + 'static,
     ) -> Self {
-        self.parts.on_dead_letter = Some(Box::new(callback));
+        self.on_dead_letter = Some(Arc::new(callback));
         self
     }
 
@@ -94,14 +100,14 @@ impl<T: Send + 'static> QueueBuilder<T> {
         T: Clone,
     {
         self.config.ack_timeout = Some(timeout);
-        self.parts.copy = Some(T::clone);
+        self.copy = Some(T::clone);
         self
     }
 
     /// Limits how many messages may be waiting, over all lanes. A message that returns from a
     /// consumer always gets in. By default the queue is unbounded.
     pub fn capacity(mut self, capacity: usize) -> Self {
-        self.config.capacity = Some(capacity);
+        self.config.limits.capacity = Some(capacity);
         self
     }
 
@@ -121,14 +127,72 @@ impl<T: Send + 'static> QueueBuilder<T> {
     /// Limits how many messages may be in flight, over all consumers. 1 suits a provider that
     /// allows one call at a time. By default only each consumer's prefetch limit applies.
     pub fn max_in_flight(mut self, limit: usize) -> Self {
-        self.config.max_in_flight = Some(limit);
+        self.config.limits.max_in_flight = Some(limit);
         self
     }
 
     /// Allows at most `deliveries` in any span of length `per`, redeliveries included. A message
     /// is chosen when its turn comes, so priority holds. By default there is no limit.
     pub fn rate_limit(mut self, deliveries: u32, per: Duration) -> Self {
-        self.config.rate_limit = Some(RateLimit { deliveries, per });
+        self.config.limits.rate_limit = Some(RateLimit { deliveries, per });
+        self
+    }
+
+    /// Keeps `deliveries` of the [rate limit's](Self::rate_limit) in each span for `priority` and
+    /// higher, so that a burst of bulk cannot make a login code wait out the span. Lower priorities
+    /// share the rest, and urgent messages may use that too.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    /// use overtake::{Priority, PriorityQueue};
+    ///
+    /// let queue = PriorityQueue::<String>::builder()
+    ///     .rate_limit(100, Duration::from_secs(60))
+    ///     .rate_reserve(Priority::HIGH, 10)
+    ///     .build()?;
+    /// # Ok::<(), overtake::ConfigError>(())
+    /// ```
+    pub fn rate_reserve(mut self, priority: Priority, deliveries: u32) -> Self {
+        self.config.rate_reserve[priority.lane()] = deliveries;
+        self
+    }
+
+    /// The limits of each [tenant](crate::SendOptions::tenant) that has none of
+    /// [its own](crate::Tenant::set_limits). The default is a weight of 1, and no limit.
+    pub fn tenant_limits(mut self, limits: TenantLimits) -> Self {
+        self.config.tenant_limits = limits;
+        self
+    }
+
+    /// Keeps each message's times, and a list of what is in flight. That gives the ages in
+    /// [`Stats`](crate::Stats), an exact [`status`](PriorityQueue::status),
+    /// [`waited`](crate::MessageInfo::waited) and [`View::in_flight`](crate::View::in_flight).
+    ///
+    /// It costs two clock readings and a slot for each message. A durable queue is always observed.
+    pub fn observe(mut self) -> Self {
+        self.config.observe = true;
+        self
+    }
+
+    /// A name for the queue's tracing events and its `Debug` output.
+    pub fn name(mut self, name: &str) -> Self {
+        self.config.name = Some(name.to_owned());
+        self
+    }
+
+    /// How many bytes of encoded payloads a durable queue keeps in memory, dead letters' too. The
+    /// rest are only on disk until their turn, and come back decoded, as after a restart. The default
+    /// is 64 MiB.
+    pub fn memory_limit(mut self, bytes: usize) -> Self {
+        self.config.memory_limit = bytes;
+        self
+    }
+
+    /// How many bytes a durable queue's folder may take. At this limit, as on a full disk, sends fail
+    /// with [`Storage`](crate::SendError::Storage) and all else carries on. They work again once
+    /// there is room. By default there is no limit.
+    pub fn disk_limit(mut self, bytes: u64) -> Self {
+        self.config.disk_limit = Some(bytes);
         self
     }
 
@@ -148,7 +212,7 @@ impl<T: Send + 'static> QueueBuilder<T> {
     /// # Ok::<(), overtake::ConfigError>(())
     /// ```
     pub fn close_with_last_consumer(mut self) -> Self {
-        self.parts.close_with_last_consumer = true;
+        self.config.close_with_last_consumer = true;
         self
     }
 
@@ -160,7 +224,7 @@ impl<T: Send + 'static> QueueBuilder<T> {
     where
         T: Clone,
     {
-        self.parts.copy = Some(T::clone);
+        self.copy = Some(T::clone);
         self.config_without_clone(config)
     }
 
@@ -171,7 +235,8 @@ impl<T: Send + 'static> QueueBuilder<T> {
     }
 
     /// Starts with the messages of an earlier [`shutdown`](PriorityQueue::shutdown), in their old
-    /// order and whatever the capacity. Time spent down counts against delays and TTLs.
+    /// order and whatever the capacity. Rate limits, tenants' pauses and
+    /// [changed limits](PriorityQueue#changing-limits) carry on too. Time spent down counts.
     ///
     /// Call it again for the leftovers of a second `shutdown` of the same queue.
     pub fn restore(mut self, leftovers: Leftovers<T>) -> Self {
@@ -190,15 +255,35 @@ impl<T: Send + 'static> QueueBuilder<T> {
     /// to be restored.
     pub fn build(mut self) -> Result<PriorityQueue<T>, ConfigError> {
         self.check()?;
-        let shared = Shared::new(self.config, self.parts);
-        if let Some(leftovers) = self.leftovers {
-            shared.with(|core, now| core.state.restore(leftovers, now));
+        let leftovers = self.leftovers.take();
+        let notes = leftovers.as_ref().and_then(|it| it.notes.as_ref());
+        let clock = self.resume_clock(notes.map(|notes| notes.as_of));
+        let contents = leftovers.map(|it| it.into_contents(&Now::new(&*clock)));
+        Ok(self.start(None, contents))
+    }
+
+    /// The queue's clock, which goes on from the `last` moment of an earlier run.
+    pub(crate) fn resume_clock(&mut self, last: Option<Moment>) -> Arc<QueueClock> {
+        let start = || Arc::new(QueueClock::new(self.manual_clock.take(), last));
+        self.clock.get_or_insert_with(start).clone()
+    }
+
+    fn start(mut self, store: Option<Box<dyn Store<T>>>, contents: Option<Contents<T>>) -> PriorityQueue<T> {
+        let parts = Parts {
+            clock: self.resume_clock(None),
+            on_dead_letter: self.on_dead_letter,
+            copy: self.copy,
+            store,
+        };
+        let shared = Shared::new(self.config, parts);
+        if let Some(contents) = contents {
+            shared.with(|core, now| core.engine.restore(contents, now));
         }
-        Ok(PriorityQueue { shared })
+        PriorityQueue { shared }
     }
 
     fn check(&mut self) -> Result<(), ConfigError> {
-        if self.parts.copy.is_none() {
+        if self.copy.is_none() {
             // A timeout that never passes needs no clone.
             self.config
                 .ack_timeout
@@ -206,8 +291,8 @@ impl<T: Send + 'static> QueueBuilder<T> {
         }
         self.config
             .check(
-                self.parts.on_dead_letter.is_some(),
-                self.parts.copy.is_some(),
+                self.on_dead_letter.is_some(),
+                self.copy.is_some(),
             )
             .and_then(|()| self.leftovers.as_ref().map_or(Ok(()), check_ids))
             .map_err(|error| error.returning(self.leftovers.take()))
@@ -225,7 +310,7 @@ fn check_ids<T>(leftovers: &Leftovers<T>) -> Result<(), ConfigError> {
     };
     let mut ids: Vec<_> = leftovers.ids().collect();
     ids.sort();
-    if let Some([id, _]) = ids.array_windows().find(|[a, b]| a == b) {
+    if let Some([id, _]) = ids.windows(2).find(|pair| pair[0] == pair[1]) {
         return refuse(id, "each id once");
     }
     match ids
@@ -251,26 +336,16 @@ impl<T: Send + 'static> QueueBuilder<T> {
         self.check()
     }
 
-    /// Makes a durable queue that starts with what `store` held: `leftovers`, and the messages
-    /// that were in flight when its process died.
-    pub(crate) fn build_durable(
-        mut self,
-        store: Box<dyn crate::shared::journal::Store>,
-        encode: fn(&T) -> std::io::Result<Vec<u8>>,
-        leftovers: Leftovers<T>,
-        interrupted: Vec<crate::Leftover<T>>,
-    ) -> std::io::Result<PriorityQueue<T>> {
-        let (journal, writer) = crate::shared::journal::Journal::new(store, encode);
-        self.parts.journal = Some(journal);
-        let shared = Shared::new(self.config, self.parts);
-        writer.start(&shared)?;
-        shared.with(|core, now| {
-            core.state.restore(leftovers, now);
-            for message in interrupted {
-                core.state.restore_interrupted(message, now);
-            }
-        });
-        Ok(PriorityQueue { shared })
+    pub(crate) fn settings(&self) -> &QueueConfig {
+        &self.config
+    }
+
+    /// Makes a durable queue that starts with what `store` held.
+    pub(crate) fn build_durable(self, store: Box<dyn Store<T>>, contents: Contents<T>) -> PriorityQueue<T> {
+        let queue = self.start(Some(store), Some(contents));
+        // What the last crash interrupted must stay counted, however soon the next one comes.
+        queue.shared.write();
+        queue
     }
 }
 
@@ -278,14 +353,10 @@ impl<T> Default for QueueBuilder<T> {
     fn default() -> Self {
         Self {
             config: QueueConfig::default(),
-            parts: Parts {
-                clock: Clock::real(),
-                on_dead_letter: None,
-                copy: None,
-                close_with_last_consumer: false,
-                #[cfg(feature = "durable")]
-                journal: None,
-            },
+            manual_clock: None,
+            clock: None,
+            on_dead_letter: None,
+            copy: None,
             leftovers: None,
         }
     }

@@ -1,13 +1,12 @@
-mod worker_loop;
-
 use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use crate::pace::{self, Pace};
-use crate::shared::{Deadline, Kind, Operation, Receiver, Receiving, Want};
-use crate::{Batch, Delivery, RecvError, SettleError};
+use crate::engine::Receipt;
+use crate::runtime::pace::{self, Pace};
+use crate::runtime::{Deadline, Kind, Operation, Receiver, Receiving, Want};
+use crate::{Batch, Delivery, RecvError, SettleError, StorageError};
 
 /// One worker's way to receive from a [`PriorityQueue`](crate::PriorityQueue).
 ///
@@ -18,7 +17,7 @@ use crate::{Batch, Delivery, RecvError, SettleError};
 /// Dropping a consumer returns its eager buffer, uncounted. The deliveries that it has handed out
 /// stay valid.
 pub struct Consumer<T> {
-    receiver: Receiver<T>,
+    pub(super) receiver: Receiver<T>,
     #[cfg(feature = "futures")]
     stream_pace: Pace,
 }
@@ -95,6 +94,16 @@ impl<T: Send + 'static> Consumer<T> {
         self.recv_batch_within(max, Duration::ZERO)
     }
 
+    /// Like [`recv_batch`](Self::recv_batch), but does not wait.
+    ///
+    /// # Errors
+    ///
+    /// As for [`try_recv`](Self::try_recv).
+    pub fn try_recv_batch(&mut self, max: usize) -> Result<Batch<T>, RecvError> {
+        self.receiving(Want::up_to(max, Deadline::NOW)).wait()?;
+        Ok(self.batch_in_hand())
+    }
+
     /// Like [`recv_batch`](Self::recv_batch), but once a message is ready, waits up to `linger`
     /// for `max` of them. A close or a full queue ends that wait.
     ///
@@ -110,7 +119,7 @@ impl<T: Send + 'static> Consumer<T> {
         linger: Duration,
     ) -> Result<Batch<T>, RecvError> {
         self.receiving(Want::batch(max, linger)).wait()?;
-        Ok(Batch::new(self.receiver.take_all()))
+        Ok(self.batch_in_hand())
     }
 
     /// Like [`recv_batch`](Self::recv_batch), but without blocking the thread.
@@ -142,7 +151,7 @@ impl<T: Send + 'static> Consumer<T> {
         linger: Duration,
     ) -> Result<Batch<T>, RecvError> {
         self.receiving(Want::batch(max, linger)).future().await?;
-        let batch = Batch::new(self.receiver.take_all());
+        let batch = self.batch_in_hand();
         pace::count_batch(batch.len());
         Ok(batch)
     }
@@ -175,26 +184,39 @@ impl<T: Send + 'static> Consumer<T> {
         self.receiver.recover()
     }
 
-    #[inline(always)]
-    fn recv_by(&mut self, deadline: Deadline) -> Result<Delivery<T>, RecvError> {
-        if let Some(taken) = self.receiver.take_ready() {
-            return Ok(Delivery::new(taken));
-        }
-        self.receiving(Want::one(deadline)).wait()?;
-        Ok(Delivery::new(self.receiver.take_one()))
+    /// Why a durable queue has stopped, if its storage has failed for good. This tells whether
+    /// [`iter`](Self::iter) or the `Stream` ended because the work was done.
+    pub fn storage_error(&self) -> Option<StorageError> {
+        self.receiver.shared().storage_error()
     }
 
     #[inline(always)]
-    fn poll_recv(
-        &mut self,
-        kind: Kind,
-        context: &Context<'_>,
-    ) -> Poll<Result<Delivery<T>, RecvError>> {
-        if let Some(taken) = self.receiver.take_ready() {
-            return Poll::Ready(Ok(Delivery::new(taken)));
+    fn recv_by(&mut self, deadline: Deadline) -> Result<Delivery<T>, RecvError> {
+        if let Some((stamp, payload)) = self.receiver.take_ready() {
+            return Ok(Delivery::new(self.receiver.link().lend(), Receipt::plain(stamp), payload));
+        }
+        Receiving::wait_for_one(&mut self.receiver, deadline)?;
+        Ok(self.delivery_in_hand())
+    }
+
+    #[inline(always)]
+    fn poll_recv(&mut self, kind: Kind, context: &Context<'_>) -> Poll<Result<Delivery<T>, RecvError>> {
+        if let Some((stamp, payload)) = self.receiver.take_ready() {
+            let link = self.receiver.link().lend();
+            return Poll::Ready(Ok(Delivery::new(link, Receipt::plain(stamp), payload)));
         }
         ready!(Receiving::poll_one(&mut self.receiver, kind, context))?;
-        Poll::Ready(Ok(Delivery::new(self.receiver.take_one())))
+        Poll::Ready(Ok(self.delivery_in_hand()))
+    }
+
+    #[inline]
+    fn delivery_in_hand(&mut self) -> Delivery<T> {
+        let (receipt, payload) = self.receiver.take_one();
+        Delivery::new(self.receiver.link().lend(), receipt, payload)
+    }
+
+    fn batch_in_hand(&mut self) -> Batch<T> {
+        Batch::new(self.receiver.link().clone(), self.receiver.take_all())
     }
 
     fn receiving(&mut self, want: Want) -> Receiving<'_, T> {
@@ -243,10 +265,8 @@ impl<T> Drop for Recv<'_, T> {
 ///
 /// # Cancel safety
 ///
-/// A stream can be left at any point, and never keeps a wake-up from another consumer. For that,
-/// a new message wakes every idle stream, so with hundreds of them `recv_async` is cheaper. On a
-/// durable queue, a stream that was left while it recorded a delivery keeps that one message
-/// until the consumer is used again or dropped, or the queue is shut down.
+/// A stream can be left at any point, and never keeps a message from another consumer. For that, a
+/// new message wakes a few idle streams, and more if none of those comes within a millisecond.
 #[cfg(feature = "futures")]
 impl<T: Send + 'static> futures_core::Stream for Consumer<T> {
     type Item = Delivery<T>;

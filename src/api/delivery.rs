@@ -1,13 +1,13 @@
 use std::ops::Deref;
+use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, mem};
 
-use crate::failure::Retry;
-use crate::message::Message;
-use crate::nesting::contain;
-use crate::shared::{Receiver, Taken};
-use crate::state::Verdict;
-use crate::{Failure, MessageId, Priority, SettleError};
+use crate::engine::{Receipt, Verdict};
+use crate::runtime::nesting::contain;
+use crate::runtime::{Link, Receiver};
+use crate::types::failure::Retry;
+use crate::{Failure, MessageId, MessageInfo, Priority, SettleError};
 
 /// A received message, in flight until it is settled. It derefs to the payload, and may move to
 /// another thread or task.
@@ -41,44 +41,57 @@ use crate::{Failure, MessageId, Priority, SettleError};
 #[must_use = "dropping a delivery is a nack"]
 pub struct Delivery<T> {
     /// `None` only between its settlement and its drop.
-    taken: Option<Taken<T, Message<T>>>,
+    unsettled: Option<Unsettled<T>>,
 }
 
+struct Unsettled<T> {
+    payload: T,
+    receipt: Receipt,
+    link: Arc<Link<T>>,
+}
+
+const UNSETTLED: &str = "settling consumes the delivery";
+
 impl<T> Delivery<T> {
-    #[inline]
-    pub(crate) fn new(taken: Taken<T, Message<T>>) -> Self {
-        Self { taken: Some(taken) }
+    #[inline(always)]
+    pub(super) fn new(link: Arc<Link<T>>, receipt: Receipt, payload: T) -> Self {
+        let unsettled = Some(Unsettled {
+            payload,
+            receipt,
+            link,
+        });
+        Self { unsettled }
+    }
+
+    #[inline(always)]
+    fn unsettled(&self) -> &Unsettled<T> {
+        self.unsettled.as_ref().expect(UNSETTLED)
     }
 
     #[inline]
-    fn taken(&self) -> &Taken<T, Message<T>> {
-        self.taken.as_ref().expect("settling consumes the delivery")
-    }
-
-    #[inline]
-    fn take(&mut self) -> Taken<T, Message<T>> {
-        self.taken.take().expect("settling consumes the delivery")
+    pub(super) fn receipt(&self) -> &Receipt {
+        &self.unsettled().receipt
     }
 
     /// What was sent.
     #[inline]
     pub fn payload(&self) -> &T {
-        &self.taken().contents.payload
+        &self.unsettled().payload
     }
 
     /// The id that its send returned.
     pub fn id(&self) -> MessageId {
-        self.taken().contents.envelope.id()
+        self.receipt().stamp.id()
     }
 
     /// The message's own priority, even if its group pulled it forward.
     pub fn priority(&self) -> Priority {
-        self.taken().contents.envelope.priority()
+        self.receipt().stamp.priority()
     }
 
     /// How many earlier deliveries of this message have failed: 0 the first time.
     pub fn redelivery_count(&self) -> u32 {
-        self.taken().contents.envelope.terms().failures
+        self.receipt().failures
     }
 
     /// Whether an earlier delivery of this message has failed.
@@ -88,7 +101,19 @@ impl<T> Delivery<T> {
 
     /// Whether a failure now would make the message a dead letter.
     pub fn is_last_attempt(&self) -> bool {
-        self.redelivery_count() >= self.taken().seat.max_redeliveries
+        self.redelivery_count() >= self.unsettled().link.max_redeliveries()
+    }
+
+    /// Its tenant, group, key, rank and times.
+    pub fn info(&self) -> MessageInfo {
+        self.unsettled().link.info(self.receipt())
+    }
+
+    /// Gives the message back, and returns the link that it came by.
+    pub(super) fn give_back(&mut self, verdict: &Verdict) -> (Arc<Link<T>>, Result<(), SettleError>) {
+        let Unsettled { payload, receipt, link } = self.unsettled.take().expect(UNSETTLED);
+        let result = link.give_back(&mut [(receipt, Some(payload))], verdict);
+        (link, result)
     }
 }
 
@@ -96,58 +121,59 @@ impl<T: Send + 'static> Delivery<T> {
     /// The message is done. Returns its payload.
     #[inline(always)]
     pub fn ack(mut self) -> Result<T, SettleError> {
-        let Taken {
-            contents: Message { envelope, payload },
-            seat,
-            token,
-        } = self.take();
+        let Unsettled { payload, receipt, link } = self.unsettled.take().expect(UNSETTLED);
         // It is empty now, and this spares the hot path a call to find that out.
         mem::forget(self);
-        seat.ack_one(token, envelope).map(|()| payload)
+        match link.ack_one(receipt) {
+            Ok(()) => Ok(payload),
+            Err(error) => Err(error),
+        }
     }
 
     /// Settles as a worker loop's handler has said. That may fail unheard: a stale delivery has
     /// been dealt with, and the next receive reports bad storage.
-    pub(crate) fn conclude(self, outcome: Result<(), Failure>) {
+    pub(super) fn conclude(self, outcome: Result<(), Failure>) {
         match outcome {
             Ok(()) => contain(|| drop(self.ack())),
             Err(failure) => _ = self.fail(failure),
         }
     }
 
-    /// Acks. If the next message is plain like this one, receives it under the same lock, becomes
-    /// its delivery and returns `true`. Otherwise the delivery is spent.
+    /// Acks. If this message and the next are plain, receives that under the same lock, becomes its
+    /// delivery and returns `true`. Otherwise the delivery is spent.
     #[inline(always)]
-    pub(crate) fn ack_and_renew(&mut self, receiver: &mut Receiver<T>) -> bool {
-        let Some(taken) = self.taken.as_mut().filter(|taken| taken.is_plain()) else {
-            Self::new(self.take()).conclude(Ok(()));
+    pub(super) fn ack_and_renew(&mut self, receiver: &mut Receiver<T>) -> bool {
+        let Some(this) = (self.unsettled.as_mut()).filter(|it| it.link.acks_without_lock(&it.receipt)) else {
+            Self { unsettled: self.unsettled.take() }.conclude(Ok(()));
             return false;
         };
         if mem::needs_drop::<T>() {
             // The payload goes first: its `Drop` may take long, or send something urgent.
-            let taken = self.take();
-            contain(|| drop(taken.contents.into_payload()));
-            let contents = receiver.ack_and_take_plain().map(Message::from);
-            self.taken = contents.map(|contents| Taken { contents, ..taken });
-        } else if let Some(next) = receiver.ack_and_take_plain() {
+            let Unsettled { payload, link, .. } = self.unsettled.take().expect(UNSETTLED);
+            contain(|| drop(payload));
+            if let Some((stamp, payload)) = receiver.ack_and_take_ready() {
+                let receipt = Receipt::plain(stamp);
+                self.unsettled = Some(Unsettled { payload, receipt, link });
+            }
+        } else if let Some((stamp, payload)) = receiver.ack_and_take_ready() {
             // In place, which takes a quarter off the loop's time.
-            taken.contents.envelope.stamp = next.stamp;
-            taken.contents.payload = next.payload;
+            (this.receipt.stamp, this.payload) = (stamp, payload);
         } else {
-            self.taken = None;
+            self.unsettled = None;
         }
-        self.taken.is_some()
+        self.unsettled.is_some()
     }
 
     /// Handling failed. The [`Failure`] says why, and whether and when to try again.
-    pub fn fail(self, failure: impl Into<Failure>) -> Result<(), SettleError> {
-        let failure = failure.into();
-        self.give_back(Verdict::Fail(failure))
+    pub fn fail(mut self, failure: impl Into<Failure>) -> Result<(), SettleError> {
+        let (link, result) = self.give_back(&Verdict::Fail(failure.into()));
+        link.recycle();
+        result
     }
 
     /// Fails with no text: the message returns after the queue's [`Backoff`](crate::Backoff).
     pub fn nack(self) -> Result<(), SettleError> {
-        self.give_back(Verdict::NACK)
+        self.fail(Failure::NACK)
     }
 
     /// Like [`nack`](Self::nack), but the message returns after `wait`.
@@ -162,7 +188,7 @@ impl<T: Send + 'static> Delivery<T> {
 
     /// Puts the message back at once and spends no attempt, as a stopping worker should.
     pub fn release(self) -> Result<(), SettleError> {
-        self.give_back(Verdict::Release)
+        self.fail(Failure::RELEASE)
     }
 
     /// Like [`release`](Self::release), but the message returns after `wait`. Its count and its
@@ -177,33 +203,23 @@ impl<T: Send + 'static> Delivery<T> {
     /// Moves the [ack deadline](crate::QueueBuilder::ack_timeout) to `by` from now. On a queue
     /// without an ack timeout it changes nothing.
     pub fn extend(&self, by: Duration) -> Result<(), SettleError> {
-        let Taken { seat, token, .. } = self.taken();
-        seat.extend(*token, by)
-    }
-
-    fn give_back(mut self, verdict: Verdict) -> Result<(), SettleError> {
-        let Taken {
-            contents: message,
-            seat,
-            token,
-        } = self.take();
-        let result = seat.give_back(token, [message], verdict);
-        seat.recycle();
-        result
+        self.unsettled().link.extend(self.receipt(), by)
     }
 }
 
 impl<T> Drop for Delivery<T> {
     #[inline]
     fn drop(&mut self) {
-        if let Some(Taken {
-            contents: message,
-            seat,
-            token,
-        }) = self.taken.take()
-        {
-            seat.abandon(token, [message]);
+        if self.unsettled.is_some() {
+            _ = self.give_back(&verdict_of_a_drop());
         }
+    }
+}
+
+pub(super) fn verdict_of_a_drop() -> Verdict {
+    match std::thread::panicking() {
+        true => Verdict::Fail(Failure::NACK),
+        false => Verdict::Dropped,
     }
 }
 

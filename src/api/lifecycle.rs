@@ -1,7 +1,7 @@
 use std::time::Duration;
 
-use crate::shared::{Idling, Operation, Stopping};
-use crate::{Leftovers, PriorityQueue};
+use crate::runtime::{Flushing, Idling, Operation, Stopping};
+use crate::{Leftovers, PriorityQueue, StorageError};
 
 /// # Coming to an end
 impl<T: Send + 'static> PriorityQueue<T> {
@@ -15,18 +15,18 @@ impl<T: Send + 'static> PriorityQueue<T> {
     /// Delays, backoff and a [pause](Self::pause) still apply. To stop without waiting for them,
     /// use [`shutdown`](Self::shutdown).
     pub fn close(&self) {
-        self.shared.with(|core, _| core.state.close());
+        self.shared.with(|core, _| core.engine.close());
     }
 
     /// Whether the queue refuses new sends.
     pub fn is_closed(&self) -> bool {
-        self.shared.with(|core, _| core.state.is_closed())
+        self.shared.with(|core, _| core.engine.is_closed())
     }
 
     /// Blocks until nothing is waiting or in flight, and no dead-letter callback is running.
     ///
-    /// It also returns when the storage of a durable queue has failed, since nothing is delivered
-    /// after that.
+    /// It also returns when a durable queue was shut down or its storage has failed, since nothing
+    /// is delivered after that.
     pub fn wait_idle(&self) {
         self.wait_idle_timeout(Duration::MAX);
     }
@@ -50,8 +50,8 @@ impl<T: Send + 'static> PriorityQueue<T> {
     ///
     /// Receives say [`Closed`](crate::RecvError::Closed) at once. A message that returns after the
     /// grace stays for a second call. A durable queue hands over nothing: it keeps its messages
-    /// on disk and releases its folder. Sends and receives that were still waiting for the disk
-    /// are undone, and say `Closed`.
+    /// on disk, syncs and releases its folder, and [reports](Leftovers::storage_error) if that fails.
+    /// Sends that were still waiting for the disk are undone, and say `Closed`.
     ///
     /// When a call's grace is over, so is that of every earlier call that still waits. A second
     /// Ctrl-C can thus hurry the first with `shutdown(Duration::ZERO)`. Each message is in the
@@ -81,5 +81,37 @@ impl<T: Send + 'static> PriorityQueue<T> {
     /// leftovers stay for the next call.
     pub async fn shutdown_async(&self, grace: Duration) -> Leftovers<T> {
         Stopping::new(&self.shared, grace).future().await
+    }
+}
+
+/// # The disk
+impl<T: Send + 'static> PriorityQueue<T> {
+    /// Syncs a durable queue. When this returns `Ok`, all that was done before survives a power cut,
+    /// acks included. On any other queue it does nothing.
+    ///
+    /// # Errors
+    ///
+    /// If the storage has failed.
+    pub fn flush(&self) -> Result<(), StorageError> {
+        Flushing::new(&self.shared).wait()
+    }
+
+    /// Like [`flush`](Self::flush), but without blocking the thread.
+    ///
+    /// # Errors
+    ///
+    /// As for `flush`.
+    ///
+    /// # Cancel safety
+    ///
+    /// If the future is dropped, a sync that it began goes on.
+    pub async fn flush_async(&self) -> Result<(), StorageError> {
+        Flushing::new(&self.shared).future().await
+    }
+
+    /// Why a durable queue has stopped, if its storage has failed for good. A disk that is merely
+    /// full only fails sends.
+    pub fn storage_error(&self) -> Option<StorageError> {
+        self.shared.storage_error()
     }
 }

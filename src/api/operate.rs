@@ -1,7 +1,6 @@
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::time::Duration;
 
-use crate::{DeadLetter, MessageId, Priority, PriorityQueue, View};
+use crate::{DeadLetter, MessageId, Priority, PriorityQueue};
 
 /// # Operating
 impl<T: Send + 'static> PriorityQueue<T> {
@@ -33,22 +32,23 @@ impl<T: Send + 'static> PriorityQueue<T> {
     /// ```
     pub fn pause_for(&self, span: Duration) {
         self.shared
-            .with(|core, now| core.state.pause_for(span, now));
+            .with(|core, now| core.engine.pause_for(span, now));
     }
 
     /// Ends every pause, timed or not.
     pub fn resume(&self) {
-        self.shared.with(|core, _| core.state.resume());
+        self.shared.with(|core, _| core.engine.resume());
     }
 
     /// Whether a [`pause`](Self::pause) or a [`pause_for`](Self::pause_for) is in force.
     pub fn is_paused(&self) -> bool {
-        self.shared.with(|core, now| core.state.is_paused(now))
+        self.shared.with(|core, now| core.engine.is_paused(now))
     }
 
-    /// Takes out a waiting message. `None` if it is in flight, dead or gone.
+    /// Takes out a waiting message. `None` if it is in flight, dead or gone, which
+    /// [`status`](Self::status) tells apart. On a durable queue it then stays gone after a kill.
     pub fn cancel(&self, id: MessageId) -> Option<T> {
-        self.shared.with(|core, _| core.state.cancel(id))
+        self.shared.cancel(id)
     }
 
     /// Gives a waiting message another priority, and says whether it was waiting.
@@ -56,49 +56,47 @@ impl<T: Send + 'static> PriorityQueue<T> {
     /// It takes its place in the new lane by send order, and keeps its delay, its TTL and its
     /// place in its group. If it was in an eager buffer, it leaves that.
     pub fn reprioritize(&self, id: MessageId, priority: Priority) -> bool {
-        self.shared
-            .with(|core, now| core.state.reprioritize(id, priority, now))
+        self.shared.with_all_done(|core, now| core.engine.reprioritize(id, priority, now))
+    }
+
+    /// Gives a waiting message another [rank](crate::SendOptions::rank), and says whether it was
+    /// waiting. If it was in an eager buffer, it leaves that.
+    pub fn rerank(&self, id: MessageId, rank: i64) -> bool {
+        self.shared.with_all_done(|core, now| core.engine.rerank(id, rank, now))
     }
 
     /// Takes out every waiting message: the highest lane first, and within a lane in send order.
     /// Under [`Order::Fifo`](crate::Order::Fifo), all in send order.
+    ///
+    /// A large backlog is taken a slice at a time, and the queue carries on meanwhile. What is sent
+    /// during the call stays.
     pub fn drain(&self) -> Vec<T> {
-        self.shared
-            .with(|core, _| core.state.drain(|message| message.payload))
-    }
-
-    /// Looks at the waiting messages and the dead letters without taking them.
-    ///
-    /// **`look` runs under the queue's lock**, which no other code of yours ever does. Keep it
-    /// short. If it uses the queue, a consumer or a delivery, it deadlocks.
-    ///
-    /// ```
-    /// use overtake::{Priority, PriorityQueue};
-    ///
-    /// let queue = PriorityQueue::new();
-    /// queue.send_batch([("later", Priority::LOW), ("sooner", Priority::HIGH)])?;
-    ///
-    /// let next = queue.browse(|view| view.waiting().next().map(|message| *message.payload));
-    /// assert_eq!(next, Some("sooner"));
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    pub fn browse<R>(&self, look: impl FnOnce(View<'_, T>) -> R) -> R {
-        self.shared.inspect(|state| look(View::new(state)))
+        self.shared.drain(None)
     }
 
     /// Takes out the dead letters, oldest death first.
     pub fn take_dead_letters(&self) -> Vec<DeadLetter<T>> {
-        self.shared.with(|core, _| core.state.take_dead_letters())
+        self.shared.take_dead_letters()
+    }
+
+    /// Removes one dead letter, and says whether it was there. To save letters elsewhere with no
+    /// moment in which a crash could lose them, [browse](Self::browse), save, and then discard.
+    ///
+    /// It also removes a stored message that a durable queue left out because it does not decode.
+    pub fn discard_dead_letter(&self, id: MessageId) -> bool {
+        let was_there = self.shared.with_all_done(|core, _| core.engine.discard_dead_letter(id));
+        self.shared.write();
+        was_there
     }
 
     /// Puts the dead letters that `choose` picks back in their old places, with a count of 0, and
     /// says how many went back.
     ///
-    /// A letter stays dead if its TTL has ended, if another message now holds its dedup key, or if
-    /// a bounded queue has no room for it. A closed queue takes them too.
+    /// A letter stays dead if its TTL has ended, if another message now holds its key, or if the
+    /// queue or its tenant has no room for it. A closed queue takes them too.
     ///
-    /// `choose` runs outside the lock, and until it is done other calls do not see these letters.
-    /// If it panics, they all stay dead. A revived message is ready at once, even if it died
+    /// `choose` runs outside the lock, and other calls do not see the letters that it is looking at
+    /// or has picked. If it panics, they all stay dead. A revived message is ready at once, even if it died
     /// during a delay.
     ///
     /// ```
@@ -113,19 +111,7 @@ impl<T: Send + 'static> PriorityQueue<T> {
     /// assert_eq!(consumer.recv()?.ack()?, "invoice");
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
-    pub fn redrive(&self, mut choose: impl FnMut(&DeadLetter<T>) -> bool) -> usize {
-        let graves = self.shared.with(|core, _| core.state.lend_graves());
-        let choices = || {
-            graves
-                .iter()
-                .map(|grave| choose(&grave.letter))
-                .collect::<Vec<_>>()
-        };
-        let chosen = catch_unwind(AssertUnwindSafe(choices));
-        let marks = chosen.as_deref().unwrap_or_default();
-        let revived = self
-            .shared
-            .with(|core, now| core.state.redrive(graves, marks, now));
-        chosen.map_or_else(|panic| resume_unwind(panic), |_| revived)
+    pub fn redrive(&self, choose: impl FnMut(&DeadLetter<T>) -> bool) -> usize {
+        self.shared.redrive(choose)
     }
 }

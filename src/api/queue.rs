@@ -1,14 +1,8 @@
-//! The queue's handle. Its methods are in three files: sending, the life cycle, and operation.
-
-mod lifecycle;
-mod operate;
-mod send;
-
 use std::fmt;
 use std::sync::Arc;
 
-use crate::shared::{Receiver, Shared};
-use crate::{ConfigError, Consumer, ConsumerConfig, QueueBuilder, Stats};
+use crate::runtime::{Receiver, Shared};
+use crate::{ConfigError, Consumer, ConsumerConfig, QueueBuilder};
 
 /// A queue with a first-in, first-out lane for each [`Priority`](crate::Priority).
 ///
@@ -54,25 +48,9 @@ impl<T: Send + 'static> PriorityQueue<T> {
     /// # Errors
     ///
     /// If the prefetch limit is zero, or if the ack mode is `Cumulative` and the queue has an ack
-    /// timeout or `max_in_flight`.
+    /// timeout, or it or a tenant has a `max_in_flight`.
     pub fn consumer_with(&self, config: ConsumerConfig) -> Result<Consumer<T>, ConfigError> {
         Receiver::attach(&self.shared, config).map(Consumer::new)
-    }
-
-    /// How many messages are waiting: ready, delayed, held behind their group, or in an eager
-    /// buffer. Those in flight do not count.
-    pub fn len(&self) -> usize {
-        self.shared.with(|core, _| core.state.waiting())
-    }
-
-    /// Whether no message is waiting.
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
-
-    /// Depths and totals, as one consistent view. Its cost does not grow with the backlog.
-    pub fn stats(&self) -> Stats {
-        self.shared.stats()
     }
 }
 
@@ -99,6 +77,10 @@ impl<T> Drop for PriorityQueue<T> {
 
 impl<T> fmt::Debug for PriorityQueue<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("PriorityQueue").finish_non_exhaustive()
+        let mut queue = f.debug_struct("PriorityQueue");
+        if let Some(name) = self.shared.name() {
+            queue.field("name", &name);
+        }
+        queue.finish_non_exhaustive()
     }
 }

@@ -1,10 +1,10 @@
 use std::future::poll_fn;
 use std::time::Duration;
 
-use crate::message::Message;
-use crate::pace::{self, Pace};
-use crate::shared::{Deadline, Operation, Parcel, Sending};
-use crate::{MessageId, PriorityQueue, SendError, SendOptions};
+use crate::engine::Outgoing;
+use crate::runtime::pace::{self, Pace};
+use crate::runtime::{Deadline, Operation, Sending, Shared};
+use crate::{MessageId, Priority, PriorityQueue, SendError, SendOptions};
 
 /// # Sending
 impl<T: Send + 'static> PriorityQueue<T> {
@@ -26,7 +26,7 @@ impl<T: Send + 'static> PriorityQueue<T> {
         payload: T,
         options: impl Into<SendOptions>,
     ) -> Result<MessageId, SendError<T>> {
-        self.send_timeout(payload, options, Duration::MAX)
+        self.send_by(&mut Some(payload), options.into(), Deadline::Never)
     }
 
     /// Like [`send`](Self::send), but never waits for room.
@@ -40,7 +40,7 @@ impl<T: Send + 'static> PriorityQueue<T> {
         payload: T,
         options: impl Into<SendOptions>,
     ) -> Result<MessageId, SendError<T>> {
-        self.send_timeout(payload, options, Duration::ZERO)
+        self.send_by(&mut Some(payload), options.into(), Deadline::NOW)
     }
 
     /// Like [`send`](Self::send), but waits for room for at most `timeout`.
@@ -55,8 +55,7 @@ impl<T: Send + 'static> PriorityQueue<T> {
         options: impl Into<SendOptions>,
         timeout: Duration,
     ) -> Result<MessageId, SendError<T>> {
-        self.send_parcel([Message::new(payload, options.into())], timeout)
-            .map_err(unwrap_one)
+        self.send_by(&mut Some(payload), options.into(), Deadline::In(timeout))
     }
 
     /// Like [`send`](Self::send), but waits without blocking the thread.
@@ -77,17 +76,14 @@ impl<T: Send + 'static> PriorityQueue<T> {
     ) -> Result<MessageId, SendError<T>> {
         let mut pace = Pace::default();
         poll_fn(|context| pace.poll(context)).await;
-        match self
-            .shared
-            .send_freely([Message::new(payload, options.into())])
-        {
-            Ok(id) => Ok(id),
-            Err(parcel) => self
-                .sending(parcel, Duration::MAX)
-                .future_at(pace)
-                .await
-                .map_err(unwrap_one),
+        let (mut payload, options) = (Some(payload), options.into());
+        if let Some(id) = self.send_if_plain(&mut payload, &options) {
+            return Ok(id);
         }
+        let mut message = [Outgoing::new(payload, options)];
+        let sending = Sending::new(&self.shared, &mut message, Deadline::Never);
+        let sent = sending.future_at(pace, true).await;
+        result_of_one(sent, &mut message)
     }
 
     /// Sends all of the messages or none, several times faster than one by one. Returns their ids.
@@ -109,8 +105,12 @@ impl<T: Send + 'static> PriorityQueue<T> {
         &self,
         messages: impl IntoIterator<Item = (T, impl Into<SendOptions>)>,
     ) -> Result<Vec<MessageId>, SendError<Vec<T>>> {
-        let parcel = wrap_all(messages);
-        batch_result(parcel.len(), self.send_parcel(parcel, Duration::MAX))
+        let mut messages = match Parcel::collect(messages).send_if_plain(&self.shared) {
+            Ok(ids) => return Ok(ids),
+            Err(messages) => messages,
+        };
+        let sent = Sending::new(&self.shared, &mut messages, Deadline::Never).wait();
+        result_of_all(sent, messages)
     }
 
     /// Like [`send_batch`](Self::send_batch), but waits without blocking the thread.
@@ -128,47 +128,104 @@ impl<T: Send + 'static> PriorityQueue<T> {
     ) -> Result<Vec<MessageId>, SendError<Vec<T>>> {
         let mut pace = Pace::default();
         poll_fn(|context| pace.poll(context)).await;
-        let parcel = wrap_all(messages);
-        let count = parcel.len();
-        pace::count_batch(count);
-        let sent = match self.shared.send_freely(parcel) {
-            Ok(id) => Ok(id),
-            Err(parcel) => self.sending(parcel, Duration::MAX).future_at(pace).await,
+        let parcel = Parcel::collect(messages);
+        pace::count_batch(parcel.plain.len() + parcel.mixed.len());
+        let mut messages = match parcel.send_if_plain(&self.shared) {
+            Ok(ids) => return Ok(ids),
+            Err(messages) => messages,
         };
-        batch_result(count, sent)
+        let sending = Sending::new(&self.shared, &mut messages, Deadline::Never);
+        let sent = sending.future_at(pace, true).await;
+        result_of_all(sent, messages)
+    }
+
+    // A payload travels by reference from here on. In a debug build each move would take its size
+    // of the stack.
+    #[inline(always)]
+    fn send_by(&self, payload: &mut Option<T>, options: SendOptions, deadline: Deadline) -> Result<MessageId, SendError<T>> {
+        match self.send_if_plain(payload, &options) {
+            Some(id) => Ok(id),
+            None => self.send_slowly(payload, options, deadline),
+        }
     }
 
     #[inline(always)]
-    fn send_parcel<P: Parcel<T>>(
-        &self,
-        parcel: P,
-        timeout: Duration,
-    ) -> Result<MessageId, SendError<P>> {
-        self.shared
-            .send_freely(parcel)
-            .or_else(|parcel| self.sending(parcel, timeout).wait())
+    fn send_if_plain(&self, payload: &mut Option<T>, options: &SendOptions) -> Option<MessageId> {
+        match options.extras {
+            None => self.shared.send_plain(options.priority, payload),
+            Some(_) => None,
+        }
     }
 
-    fn sending<P: Parcel<T>>(&self, parcel: P, timeout: Duration) -> Sending<'_, T, P> {
-        Sending::new(&self.shared, parcel, Deadline::In(timeout))
+    #[inline]
+    fn send_slowly(&self, payload: &mut Option<T>, options: SendOptions, deadline: Deadline) -> Result<MessageId, SendError<T>> {
+        let mut message = [Outgoing::new(payload.take(), options)];
+        let sent = Sending::new(&self.shared, &mut message, deadline).wait();
+        result_of_one(sent, &mut message)
     }
 }
 
-fn unwrap_one<T>(error: SendError<[Message<T>; 1]>) -> SendError<T> {
-    error.map(|[message]| message.payload)
+/// The messages of a batch, in one list or the other. While all are plain they are kept small.
+struct Parcel<T> {
+    plain: Vec<(Priority, T)>,
+    mixed: Vec<Outgoing<T>>,
 }
 
-fn wrap_all<T>(messages: impl IntoIterator<Item = (T, impl Into<SendOptions>)>) -> Vec<Message<T>> {
-    let wrap = |(payload, options): (T, _)| Message::new(payload, Into::into(options));
-    messages.into_iter().map(wrap).collect()
+impl<T> Parcel<T> {
+    #[inline]
+    fn collect(messages: impl IntoIterator<Item = (T, impl Into<SendOptions>)>) -> Self {
+        let mut messages = (messages.into_iter()).map(|(payload, options)| (payload, Into::<SendOptions>::into(options)));
+        let mut parcel = Self {
+            plain: Vec::with_capacity(messages.size_hint().0),
+            mixed: Vec::new(),
+        };
+        while let Some((payload, options)) = messages.next() {
+            if options.extras.is_some() {
+                let rest = [(payload, options)].into_iter().chain(messages);
+                parcel.mix();
+                parcel.mixed.extend(rest.map(|(payload, options)| Outgoing::new(Some(payload), options)));
+                break;
+            }
+            parcel.plain.push((options.priority, payload));
+        }
+        parcel
+    }
+
+    fn mix(&mut self) {
+        let widen = |(priority, payload)| Outgoing::new(Some(payload), SendOptions::new(priority));
+        self.mixed.extend(self.plain.drain(..).map(widen));
+    }
+
+    /// Returns the ids, or else the messages, which are still to be sent.
+    #[inline]
+    fn send_if_plain(mut self, shared: &Shared<T>) -> Result<Vec<MessageId>, Vec<Outgoing<T>>> {
+        let count = self.plain.len();
+        if self.mixed.is_empty()
+            && let Some(first) = shared.send_plain_batch(&mut self.plain)
+        {
+            return Ok((0..count).map(|index| first.plus(index)).collect());
+        }
+        self.mix();
+        Err(self.mixed)
+    }
 }
 
-fn batch_result<T>(
-    count: usize,
-    sent: Result<MessageId, SendError<Vec<Message<T>>>>,
-) -> Result<Vec<MessageId>, SendError<Vec<T>>> {
+const REFUSED_WHOLE: &str = "a refused message keeps its payload";
+
+#[inline]
+fn result_of_one<T>(sent: Result<(), SendError<()>>, [message]: &mut [Outgoing<T>; 1]) -> Result<MessageId, SendError<T>> {
     match sent {
-        Ok(first) => Ok((0..count).map(|index| first.plus(index)).collect()),
-        Err(error) => Err(error.map(Message::payloads)),
+        Ok(()) => Ok(message.id),
+        Err(refusal) => Err(refusal.map(|()| message.payload.take().expect(REFUSED_WHOLE))),
+    }
+}
+
+fn result_of_all<T>(sent: Result<(), SendError<()>>, messages: Vec<Outgoing<T>>) -> Result<Vec<MessageId>, SendError<Vec<T>>> {
+    match sent {
+        Ok(()) => Ok(messages.iter().map(|message| message.id).collect()),
+        Err(refusal) => {
+            let payloads = messages.into_iter().map(|it| it.payload.expect(REFUSED_WHOLE));
+            Err(refusal.map(|()| payloads.collect()))
+        }
     }
 }

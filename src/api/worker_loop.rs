@@ -1,11 +1,13 @@
 //! The worker loop, for threads and for tasks.
 
 use std::future::poll_fn;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::pin;
 use std::task::Poll;
 
-use crate::nesting::contain;
-use crate::shared::Supervision;
+use crate::engine::Verdict;
+use crate::runtime::Supervision;
+use crate::runtime::nesting::contain;
 use crate::{Consumer, Delivery, Failure, RecvError};
 
 /// # The worker loop
@@ -41,7 +43,7 @@ impl<T: Send + 'static> Consumer<T> {
     ) -> Result<(), RecvError> {
         while let Some(mut delivery) = until_closed(self.recv())? {
             loop {
-                match Failure::catch(|| handler(&delivery)).flatten() {
+                match catch(|| handler(&delivery)).flatten() {
                     Ok(()) if delivery.ack_and_renew(&mut self.receiver) => {}
                     Ok(()) => break,
                     failed => break delivery.conclude(failed),
@@ -96,21 +98,17 @@ impl<T: Send + 'static> Consumer<T> {
         &mut self,
         mut handler: impl AsyncFnMut(&Delivery<T>) -> Result<(), Failure>,
     ) -> Result<(), RecvError> {
-        let mut supervision = Supervision::begin(&self.receiver);
         while let Some(delivery) = until_closed(self.recv_async().await)? {
+            // It is dropped last, so that a late ack finds the message still waiting.
+            let mut supervision = Supervision::begin(&self.receiver, delivery.receipt());
             let mut in_hand = ReleaseOnDrop(None);
             let delivery = &*in_hand.0.insert(delivery);
             // The call is inside the future, so that a panic in it is caught like any other.
             let handling = async { handler(delivery).await };
-            let outcome = supervise(handling, supervision.as_mut()).await;
-            if let Some(outcome) = outcome
+            if let Some(outcome) = supervise(handling, supervision.as_mut()).await
                 && let Some(delivery) = in_hand.0.take()
             {
                 delivery.conclude(outcome);
-            }
-            // This comes last, so that a late ack finds the message still waiting.
-            if let Some(supervision) = &mut supervision {
-                supervision.handler_is_gone();
             }
         }
         Ok(())
@@ -129,12 +127,12 @@ fn until_closed<R>(received: Result<R, RecvError>) -> Result<Option<R>, RecvErro
 /// Runs a handler's future to its outcome, or until its delivery times out.
 async fn supervise<T>(
     handling: impl Future<Output = Result<(), Failure>>,
-    mut supervision: Option<&mut Supervision<T>>,
+    mut supervision: Option<&mut Supervision<'_, T>>,
 ) -> Option<Result<(), Failure>> {
     let mut handling = pin!(Some(handling));
     let outcome = poll_fn(|context| {
         let future = handling.as_mut().as_pin_mut().expect("it is dropped below");
-        match (Failure::catch(|| future.poll(context)), &mut supervision) {
+        match (catch(|| future.poll(context)), &mut supervision) {
             (Ok(Poll::Pending), Some(supervision)) => {
                 supervision.poll_timeout(context).map(|()| None)
             }
@@ -148,12 +146,22 @@ async fn supervise<T>(
 }
 
 /// A delivery whose handler was cut off is not to blame, so it must not be dropped as a nack.
-struct ReleaseOnDrop<T: Send + 'static>(Option<Delivery<T>>);
+struct ReleaseOnDrop<T>(Option<Delivery<T>>);
 
-impl<T: Send + 'static> Drop for ReleaseOnDrop<T> {
+impl<T> Drop for ReleaseOnDrop<T> {
     fn drop(&mut self) {
-        if let Some(delivery) = self.0.take() {
-            _ = delivery.release();
+        if let Some(delivery) = &mut self.0 {
+            _ = delivery.give_back(&Verdict::Fail(Failure::RELEASE));
         }
     }
+}
+
+/// Runs a handler's code, and turns a panic into a failure with its text.
+#[inline(always)]
+fn catch<R>(code: impl FnOnce() -> R) -> Result<R, Failure> {
+    catch_unwind(AssertUnwindSafe(code)).map_err(|panic| {
+        let failure = Failure::from_panic(&*panic);
+        contain(|| drop(panic));
+        failure
+    })
 }

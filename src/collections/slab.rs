@@ -15,6 +15,7 @@ const PAGE_LEN: usize = 64;
 pub(crate) struct Handle<Of>(NonZeroU32, PhantomData<fn() -> Of>);
 
 impl<Of> Handle<Of> {
+    #[cfg(test)]
     pub(crate) const FIRST: Self = Self(NonZeroU32::MIN, PhantomData);
 
     #[inline]

@@ -34,6 +34,14 @@ impl Receipt {
         }
     }
 
+    /// Enough to ask about the delivery.
+    pub(crate) fn without_snapshot(&self) -> Self {
+        Self {
+            snapshot: None,
+            ..*self
+        }
+    }
+
     /// Whether its ack is only a count.
     #[inline(always)]
     pub(crate) fn is_plain(&self) -> bool {

@@ -36,7 +36,7 @@ pub(crate) use consumers::ConsumerId;
 pub(crate) use dead_letters::{Dead, Letter};
 pub(crate) use effects::{Effect, Event};
 pub(crate) use hand::{Hand, Receipt, Snapshot};
-pub(crate) use steps::{Draining, NotAdmitted, Obstacle, Outgoing, Peek, Verdict};
+pub(crate) use steps::{Draining, NotAdmitted, Obstacle, Outgoing, Verdict};
 
 use crate::collections::Interned;
 use crate::config::Limits;

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use crate::time::{Time, wall_clock};
+use super::clock::wall_clock;
+use crate::types::time::Time;
 
 /// A clock that moves only when told to, so that a test of an hour's backoff takes no time.
 ///
@@ -43,7 +44,7 @@ struct Dial {
 
 /// A queue, as its manual clock sees it.
 pub(crate) trait Driven: Send + Sync {
-    /// Does all that is due, and says when to call again.
+    /// Does all that is due, and says when, on this clock, to call again.
     fn tick(&self) -> Time;
 }
 

@@ -138,6 +138,21 @@ pub struct Leftover<T> {
     pub(crate) options: SavedOptions,
 }
 
+impl<T> Leftover<Option<T>> {
+    /// `None` if its payload is only on disk.
+    pub(crate) fn with_payload(self) -> Option<Leftover<T>> {
+        Some(Leftover {
+            id: self.id,
+            payload: self.payload?,
+            priority: self.priority,
+            redelivery_count: self.redelivery_count,
+            just_failed: self.just_failed,
+            error: self.error,
+            options: self.options,
+        })
+    }
+}
+
 impl<T> Leftover<T> {
     fn of_dead(letter: DeadLetter<T>) -> Self {
         Self {

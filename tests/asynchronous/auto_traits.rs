@@ -50,3 +50,30 @@ fn a_consumer_is_an_unpin_stream_for_a_payload_that_is_not() {
 
     assert_stream(PriorityQueue::<OnlySend>::new().consumer());
 }
+
+#[test]
+fn a_task_may_run_the_worker_loop_as_its_docs_say() {
+    struct Job(Box<dyn Fn() + Send + Sync>);
+
+    let (mut texts, mut log) = (PriorityQueue::<String>::new().consumer(), String::new());
+    assert_send(async move {
+        let worker = texts.run_async(async move |text| {
+            tokio::task::yield_now().await;
+            log.push_str(text);
+            Ok(())
+        });
+        worker.await
+    });
+    let mut jobs = PriorityQueue::<Job>::new().consumer();
+    assert_send(async move {
+        let worker = jobs.run_async(async move |job| {
+            job.0();
+            Ok(())
+        });
+        worker.await
+    });
+    let mut literals = PriorityQueue::<&str>::new().consumer();
+    assert_send(async move {
+        futures::FutureExt::boxed(literals.run_async(async move |_| Ok(()))).await
+    });
+}

@@ -98,3 +98,30 @@ fn a_cancelled_shutdown_leaves_everything_for_the_next() {
 
     assert_eq!(at_once(queue.shutdown_async(HOUR)).waiting.len(), 2);
 }
+
+#[test]
+fn a_shutdown_whose_grace_is_over_ends_every_earlier_one() {
+    let queue = full_queue(&["stuck", "waiting"]);
+    let _stuck = queue.consumer().try_recv().unwrap();
+    let earlier = [HOUR, Duration::MAX].map(|grace| Task::waiting(queue.shutdown_async(grace)));
+
+    let mut all = at_once(queue.shutdown_async(Duration::ZERO));
+
+    earlier
+        .into_iter()
+        .for_each(|task| all.append(task.finish()));
+    assert_eq!((all.in_flight, all.waiting.len()), (1, 1));
+}
+
+#[test]
+fn a_second_shutdown_with_a_later_end_does_not_end_the_first() {
+    let queue = full_queue(&["slow"]);
+    let slow = queue.consumer().try_recv().unwrap();
+    let mut first = Task::waiting(queue.shutdown_async(HOUR));
+
+    let second = Task::waiting(queue.shutdown_async(2 * HOUR));
+    first.assert_waits();
+
+    slow.ack().unwrap();
+    assert!(first.finish().is_empty() && second.finish().is_empty());
+}

@@ -3,6 +3,7 @@
 mod auto_traits;
 mod bare_executor;
 mod ending;
+mod nested_wakers;
 mod receiving;
 mod sending;
 #[cfg(feature = "futures")]
@@ -10,3 +11,6 @@ mod stream;
 mod support;
 mod under_tokio;
 mod wakers;
+mod worker_loop;
+mod worker_timeouts;
+mod yielding;

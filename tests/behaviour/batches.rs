@@ -121,3 +121,46 @@ fn an_empty_batch_has_nothing_stale_in_it() {
         assert_eq!(none.nack(), Ok(()));
     }
 }
+
+#[test]
+fn a_failed_batch_gives_each_message_the_text_and_spends_its_own_attempt() {
+    let (q, mut c, _) = setup(|b| b.max_redeliveries(1));
+    send(&q, P4, ["a", "b"]);
+    take(&mut c, "a").nack().unwrap();
+
+    assert_eq!(c.recv_batch(2).unwrap().fail("disk full"), Ok(()));
+
+    let a = only_dead_letter(&q);
+    assert_eq!((a.payload, a.error.as_deref()), ("a", Some("disk full")));
+    assert_eq!(take(&mut c, "b").redelivery_count(), 1);
+}
+
+#[test]
+fn a_batch_can_fail_in_every_way_that_a_delivery_can() {
+    let (q, mut c, clock) = plain();
+    send(&q, P4, ["a", "b"]);
+    let waits = [
+        Failure::retry_after("busy", secs(5)),
+        Failure::postpone(secs(5)),
+    ];
+    for failure in waits {
+        c.recv_batch(2).unwrap().fail(failure).unwrap();
+        clock.advance(secs(5) - NANO);
+        assert_stats!(q, delayed: 2, retried: 2);
+        clock.advance(NANO);
+    }
+    let batch = c.recv_batch(2).unwrap();
+    batch.fail(Failure::permanent("bad")).unwrap();
+    assert_eq!(dead(&q), [("a", Rejected), ("b", Rejected)]);
+}
+
+#[test]
+fn failing_an_empty_or_covered_batch_changes_nothing() {
+    let (q, mut c, _) = plain();
+    assert_eq!(c.recv_batch(0).unwrap().fail("nothing"), Ok(()));
+
+    let mut c = attach(&q, |c| c.ack_mode(AckMode::Auto));
+    send(&q, P4, ["a"]);
+    assert_eq!(c.recv_batch(1).unwrap().fail("late"), Err(Stale));
+    assert_stats!(q, acked: 1);
+}

@@ -79,12 +79,13 @@ fn an_urgent_member_pulls_its_predecessors_forward() {
     send(&q, grouped(P9, "g"), ["g3"]);
     send(&q, grouped(P1, "g"), ["g4"]);
     assert_eq!(q.stats().depth, [0, 3, 0, 0, 0, 1, 0, 0, 0, 2]);
-    let g1 = take(&mut attach(&q, |c| c.min_priority(P9)), "g1");
+    let [urgent, g1] = take_all(&mut attach(&q, |c| c.min_priority(P9)), ["urgent", "g1"]);
+    urgent.release().unwrap();
     assert_eq!(g1.priority(), P1);
     g1.nack().unwrap();
     assert_eq!(
         work_off(&mut c),
-        ["g1", "g2", "urgent", "g3", "other", "g4"]
+        ["urgent", "g1", "g2", "g3", "other", "g4"]
     );
 }
 

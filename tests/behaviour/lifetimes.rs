@@ -1,7 +1,7 @@
 //! Payloads and the timer thread go when their queue does.
 
 use std::cell::OnceCell;
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Barrier, mpsc};
 
 use crate::support::*;
 
@@ -26,11 +26,42 @@ fn payloads_go_with_the_last_handle_consumer_or_delivery() {
 
 #[test]
 fn a_pending_real_timer_does_not_keep_payloads_alive() {
-    let payload = Arc::new(());
-    let q = PriorityQueue::new();
+    // Each round is another chance for the timer thread to be at work during the last drop.
+    for round in 0..900 {
+        let payload = Arc::new(());
+        let q = PriorityQueue::new();
+        let mut c = q.consumer();
+        let options = [P4.into(), expiring(P4, 0), delayed(P4, 3600)];
+        q.send_batch(options.map(|options| (Arc::clone(&payload), options)))
+            .unwrap();
+        let delivery = c.recv().unwrap();
+        let mut owners: Vec<Box<dyn Send>> = vec![Box::new(q), Box::new(c), Box::new(delivery)];
+        owners.rotate_left(round % 3);
+        (0..round % 7).for_each(|_| std::thread::yield_now());
+        drop(owners);
+        assert_eq!(Arc::strong_count(&payload), 1, "round {round}");
+    }
+}
+
+#[test]
+fn payloads_go_with_the_last_handle_while_the_timer_thread_is_in_a_callback() {
+    let (called, is_called) = mpsc::channel();
+    let gate = Arc::new(Barrier::new(2));
+    let callback_gate = Arc::clone(&gate);
+    let builder = PriorityQueue::builder().on_dead_letter(move |_| {
+        called.send(()).unwrap();
+        callback_gate.wait();
+    });
+    let (q, payload) = (builder.build().unwrap(), Arc::new(()));
     q.send(Arc::clone(&payload), delayed(P4, 3600)).unwrap();
+    let expires_soon = SendOptions::new(P4).ttl(10 * MOMENT);
+    q.send(Arc::new(()), expires_soon).unwrap();
+    is_called.recv_timeout(PATIENCE).unwrap();
+
     drop(q);
-    until(|| Arc::strong_count(&payload) == 1);
+
+    assert_eq!(Arc::strong_count(&payload), 1);
+    gate.wait();
 }
 
 #[test]

@@ -21,15 +21,37 @@ fn assert_waits(builder: QueueBuilder<Text>, waits: &[u64]) -> bool {
     a.is_last_attempt()
 }
 
+/// The same for a backoff with jitter, which may take up to half off each wait.
+#[track_caller]
+fn assert_jittered_waits(builder: QueueBuilder<Text>, waits: &[u64]) -> bool {
+    let clock = ManualClock::new();
+    let q = builder.clock(clock.clone()).build().unwrap();
+    let mut c = q.consumer();
+    send(&q, P4, ["a"]);
+    let mut a = take(&mut c, "a");
+    for &wait in waits {
+        assert!(!a.is_last_attempt());
+        a.nack().unwrap();
+        clock.advance(secs(wait) / 2 - NANO);
+        assert_eq!(refusal(&mut c), Empty);
+        clock.advance(secs(wait) / 2 + NANO);
+        a = take(&mut c, "a");
+    }
+    a.is_last_attempt()
+}
+
 #[test]
 fn by_default_six_retries_double_from_a_second() {
-    assert!(assert_waits(Queue::builder(), &[1, 2, 4, 8, 16, 32]));
+    assert!(assert_jittered_waits(
+        Queue::builder(),
+        &[1, 2, 4, 8, 16, 32]
+    ));
 }
 
 #[test]
 fn the_default_backoff_stays_at_a_minute_however_many_failures() {
     let waits = [[1, 2, 4, 8, 16, 32].as_slice(), &[60; 200]].concat();
-    assert_waits(Queue::builder().max_redeliveries(u32::MAX), &waits);
+    assert_jittered_waits(Queue::builder().max_redeliveries(u32::MAX), &waits);
 }
 
 #[test]

@@ -150,3 +150,33 @@ fn leftovers_are_empty_only_if_nothing_is_waiting_dead_or_in_flight() {
     assert!(!only_waiting.is_empty() && !only_dead.is_empty());
     assert!(q.shutdown(NEVER).is_empty());
 }
+
+#[test]
+fn a_second_call_with_an_earlier_end_ends_the_grace_of_the_first() {
+    for grace in [Duration::ZERO, MOMENT] {
+        let (q, mut c, _) = plain();
+        send(&q, P4, ["stuck", "waiting"]);
+        let _stuck = take(&mut c, "stuck");
+        let first = shutting_down(&q);
+
+        let (second, first) = (q.shutdown(grace), first.join());
+
+        assert_eq!((first.in_flight, second.in_flight), (1, 1));
+        assert_eq!([payloads(&first), payloads(&second)].concat(), ["waiting"]);
+    }
+}
+
+#[test]
+fn a_call_that_has_returned_does_not_shorten_the_next() {
+    let (q, mut c, _) = plain();
+    send(&q, P4, ["slow"]);
+    let slow = take(&mut c, "slow");
+    assert_eq!(q.shutdown(Duration::ZERO).in_flight, 1);
+
+    let start = std::time::Instant::now();
+    assert_eq!(q.shutdown(MOMENT).in_flight, 1);
+    assert!(start.elapsed() >= MOMENT);
+
+    slow.release().unwrap();
+    assert_eq!(payloads(&q.shutdown(NEVER)), ["slow"]);
+}

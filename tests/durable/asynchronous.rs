@@ -78,3 +78,30 @@ fn a_send_that_nobody_polls_holds_up_no_other() {
     early.unwrap_or_else(|| block_on(stalled)).unwrap();
     assert_eq!(take_ready(&queue), [1]);
 }
+
+#[tokio::test]
+async fn a_dropped_worker_loop_leaves_its_message_stored_and_uncounted() {
+    let folder = folder();
+    let queue = open::<u32>(&folder);
+    queue
+        .send_batch([1, 2].map(|n| (n, Priority::LOW)))
+        .unwrap();
+    let mut consumer = queue.consumer();
+    let stuck = tokio::sync::Notify::new();
+
+    let worker = consumer.run_async(async |number| {
+        if **number == 2 {
+            stuck.notify_one();
+            std::future::pending::<()>().await;
+        }
+        Ok(())
+    });
+    tokio::select! {
+        end = worker => panic!("the loop ended with {end:?}"),
+        () = stuck.notified() => {}
+    }
+    drop((queue, consumer));
+
+    let again = open::<u32>(&folder).consumer().try_recv().unwrap();
+    assert_eq!((*again, again.redelivery_count()), (2, 0));
+}

@@ -302,3 +302,24 @@ fn leftovers_are_refused_and_handed_back() {
     };
     assert_eq!(error.take_leftovers::<u32>().unwrap().waiting.len(), 2);
 }
+
+#[test]
+fn a_postponed_message_keeps_its_wait_and_its_count() {
+    let (folder, clock) = (folder(), ManualClock::new());
+    let open = || builder::<u32>().clock(clock.clone()).open(&folder).unwrap();
+    let wait = Duration::from_secs(30);
+    let queue = open();
+    queue.send(1, Priority::LOW).unwrap();
+    queue
+        .consumer()
+        .recv()
+        .unwrap()
+        .release_after(wait)
+        .unwrap();
+    drop(queue);
+
+    let queue = open();
+    assert_eq!(queue.stats().delayed, 1);
+    clock.advance(wait);
+    assert_eq!(queue.consumer().try_recv().unwrap().redelivery_count(), 0);
+}

@@ -33,6 +33,19 @@ fn a_busy_provider_means_a_retry() {
 }
 
 #[test]
+fn a_call_that_hangs_is_cut_off_and_the_next_is_made() {
+    let site = Site::new();
+    let gateway = site.start(&format!(
+        "{STUCK} queue.ack_timeout = '10ms'\n queue.max_redeliveries = 0"
+    ));
+    gateway.accept(&sms("first", "low"));
+    gateway.accept(&sms("second", "low"));
+    gateway.wait_for("ack_timeouts", 2);
+
+    assert_eq!(gateway.get_json("/stats")["dead_letters"], 2);
+}
+
+#[test]
 fn an_unknown_number_is_a_dead_letter_at_once() {
     let site = Site::new();
     let gateway = site.start(QUICK);

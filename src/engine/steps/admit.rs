@@ -84,6 +84,16 @@ impl<T> Engine<T> {
         id
     }
 
+    /// Takes all of `batch`, and returns the first id.
+    pub(crate) fn send_plain_batch(&mut self, batch: &mut Vec<(Priority, T)>) -> MessageId {
+        let first_id = self.take_ids(batch.len());
+        self.counts.add(Total::Sent, batch.len());
+        for (index, (priority, payload)) in batch.drain(..).enumerate() {
+            self.lanes.push_plain(first_id.plus(index), priority, payload);
+        }
+        first_id
+    }
+
     #[inline(always)]
     fn take_ids(&mut self, count: usize) -> MessageId {
         let next = self.next_id.plus(count);

@@ -28,7 +28,6 @@ mod withdraw;
 
 pub(crate) use admit::{NotAdmitted, Outgoing};
 pub(super) use enter::Staged;
-pub(crate) use inspect::Peek;
 pub(crate) use receive::Obstacle;
 pub(crate) use settle::Verdict;
 pub(crate) use withdraw::Draining;

@@ -1,5 +1,7 @@
 //! Attaching, receiving and detaching.
 
+use std::time::Duration;
+
 use crate::engine::lanes::Next;
 use crate::engine::messages::{Place, Slot};
 use crate::engine::{ConsumerId, Engine, Hand, Receipt, SLICE, Snapshot};
@@ -34,7 +36,8 @@ pub(crate) enum Obstacle {
 impl<T> Engine<T> {
     pub(crate) fn attach(&mut self, config: ConsumerConfig) -> Result<ConsumerId, ConfigError> {
         let limits_flight = self.limits_flight() || self.tenants.any_limits_flight();
-        config.check(self.config.ack_timeout.is_some(), limits_flight)?;
+        let times_out = self.config.ack_timeout.is_some_and(|it| it != Duration::MAX);
+        config.check(times_out, limits_flight)?;
         let takes_plain = (config.ack_mode, config.dispatch, self.config.order)
             == (AckMode::Individual, Dispatch::OnDemand, Order::Priority)
             && self.config.ack_timeout.is_none();

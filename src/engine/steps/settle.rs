@@ -233,14 +233,15 @@ impl<T> Engine<T> {
         }
     }
 
-    pub(crate) fn extend(&mut self, receipt: &Receipt, by: Duration, now: &Now) -> Result<(), SettleError> {
+    /// Moves a delivery's deadline, if it has one, to `by` from now.
+    pub(crate) fn extend(&mut self, receipt: &Receipt, by: Option<Duration>, now: &Now) -> Result<(), SettleError> {
         if receipt.is_plain() {
             return Ok(());
         }
         let slot = self.find_in_flight(receipt)?;
-        match self.config.ack_timeout {
-            Some(_) if by.is_zero() => self.time_out(slot, now),
-            Some(_) => self.set_deadline(slot, now.get().after(by)),
+        match by {
+            Some(Duration::ZERO) => self.time_out(slot, now),
+            Some(by) => self.set_deadline(slot, now.get().after(by)),
             None => {}
         }
         Ok(())

@@ -1,6 +1,8 @@
 //! The end of a queue against the last things that happen to it.
 
+use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use loom::thread;
 use overtake::{Priority, PriorityQueue, SendError};
@@ -67,5 +69,33 @@ fn the_queue_is_freed_whether_handle_consumer_or_delivery_goes_last() {
         acker.join().unwrap();
         dropper.join().unwrap();
         assert_eq!(Arc::strong_count(&payload), 1, "the waiting copy leaked");
+    });
+}
+
+#[test]
+fn the_last_of_two_consumers_turns_a_blocked_sender_away() {
+    model(|| {
+        let queue = holding(builder().capacity(1).close_with_last_consumer(), &[1]);
+        let (a, b) = (queue.consumer(), queue.consumer());
+        thread::spawn(move || drop(a));
+        thread::spawn(move || drop(b));
+
+        assert_eq!(queue.send(2, Priority::LOW), Err(SendError::Closed(2)));
+    });
+}
+
+#[test]
+fn a_second_shutdown_ends_the_grace_of_the_first() {
+    model(|| {
+        let queue = queue(&[1, 2]);
+        let _stuck = queue.consumer().recv().unwrap();
+        let mut first = pin!(queue.shutdown_async(Duration::MAX));
+        assert!(poll_once(&mut first).is_pending());
+        let second = spawn_with(&queue, |queue| queue.shutdown(Duration::ZERO));
+
+        let mut all = loom::future::block_on(first);
+
+        all.append(second.join().unwrap());
+        assert_eq!((all.in_flight, all.waiting.len()), (1, 1));
     });
 }

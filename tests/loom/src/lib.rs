@@ -13,5 +13,7 @@ mod acks;
 mod blocked_senders;
 mod cancelling;
 mod closing;
+mod pausing;
 mod receiving;
 mod support;
+mod worker_loop;

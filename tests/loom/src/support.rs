@@ -14,7 +14,11 @@ const PREEMPTIONS: usize = 3;
 pub fn model(model: fn()) {
     let mut builder = loom::model::Builder::new();
     builder.preemption_bound.get_or_insert(PREEMPTIONS);
-    builder.check(model);
+    builder.check(move || {
+        // Loom's own stack is too small to build a queue on.
+        let main = thread::Builder::new().stack_size(1 << 15).spawn(model);
+        main.unwrap().join().unwrap();
+    });
 }
 
 /// With no backoff, which would need the timer thread.

@@ -1,11 +1,23 @@
-//! Takes the place of `sync.rs` under `--cfg overtake_loom`, for the models in `tests/loom`.
+//! Takes the place of `lock.rs` under `--cfg overtake_loom`, for the models in `tests/loom`.
 
 use loom::sync::atomic::{self, Ordering};
 pub(crate) use loom::sync::atomic::{AtomicU64, AtomicUsize};
-pub(crate) use loom::sync::{Mutex, MutexGuard};
+pub(crate) use loom::sync::MutexGuard as Guard;
 
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().expect("no model panics under the lock")
+pub(crate) struct Lock<T>(loom::sync::Mutex<T>);
+pub(crate) type Mutex<T> = Lock<T>;
+
+impl<T> Lock<T> {
+    pub(crate) fn new(value: T) -> Self {
+        Self(loom::sync::Mutex::new(value))
+    }
+
+    pub(crate) fn lock(&self) -> Guard<'_, T> {
+        self.0.lock().expect("no model panics under the lock")
+    }
+
+    /// Loom lets others in at every unlock anyway.
+    pub(crate) fn let_others_in(&self) {}
 }
 
 /// Spinning only passes time, and loom tries every timing anyway.

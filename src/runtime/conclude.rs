@@ -1,0 +1,138 @@
+//! What follows an operation: first under the lock, and then, for the caller's code, outside it.
+
+use std::mem;
+
+use super::ending::Remains;
+use super::lock::Guard;
+use super::nesting::{self, contain};
+use super::{Callback, Core, Shared, trace};
+use crate::engine::{Dead, Effect};
+use crate::types::time::Now;
+
+/// The caller's code that an operation has to run, besides wakers.
+pub(super) struct Chores<T> {
+    effects: Vec<Effect<T>>,
+    callback: Option<Callback<T>>,
+    remains: Option<Box<Remains<T>>>,
+}
+
+impl<T> Core<T> {
+    #[inline(always)]
+    pub(super) fn has_anything_to_conclude(&self) -> bool {
+        self.needs_attention | self.engine.has_news() | self.has_standing_business()
+    }
+
+    /// Whether any operation at all could let someone go on.
+    #[inline(always)]
+    fn has_standing_business(&self) -> bool {
+        self.engine.needs_follow_up() | !self.waiters.is_empty()
+    }
+
+    /// Carries out the effects that run none of the caller's code, and leaves the rest.
+    fn apply_effects(&mut self) {
+        let mut effects = mem::take(self.engine.effects());
+        effects.retain(|effect| {
+            match *effect {
+                Effect::Wake(consumer) => self.waiters.wake_consumer(consumer),
+                Effect::Left(consumer) => self.acks.remove(consumer),
+                Effect::Served(place) => self.waiters.wake_sender(place),
+                // Its work was to get us here, where the timer thread is called.
+                Effect::Alarm => {}
+                _ => return true,
+            }
+            false
+        });
+        *self.engine.effects() = effects;
+    }
+}
+
+/// Empties a list. One item is the usual case, and then the list keeps its memory for the next.
+#[inline]
+fn take_all<X>(list: &mut Vec<X>) -> impl Iterator<Item = X> + use<X> {
+    let last = list.pop();
+    let others = (!list.is_empty() || list.capacity() > 64).then(|| mem::take(list));
+    others.into_iter().flatten().chain(last)
+}
+
+impl<T> Shared<T> {
+    #[inline(never)]
+    pub(super) fn conclude(&self, mut core: Guard<'_, Core<T>>, now: &Now) {
+        core.watch_acks_if_awaited();
+        core.engine.follow_up(now);
+        if let Some(store) = self.store.as_ref().filter(|_| !core.engine.changes().is_empty()) {
+            store.record(core.engine.changes());
+        }
+        if !core.engine.effects().is_empty() {
+            core.apply_effects();
+        }
+        core.wake_those_who_can_go_on();
+
+        let has_effects = !core.engine.effects().is_empty();
+        let effects = has_effects.then(|| take_all(core.engine.effects()));
+        let callback = core.on_dead_letter.as_ref().filter(|_| has_effects).cloned();
+        let wakers = take_all(core.waiters.woken());
+        let remains = core.end_if_abandoned();
+        let timer_call = match remains {
+            None => self.update_timer(&mut core, now),
+            Some(_) => core.timer.dismiss(),
+        };
+        core.needs_attention = core.has_standing_business();
+        drop(core);
+
+        wakers.for_each(nesting::wake);
+        timer_call.into_iter().for_each(|call| self.call_timer(call));
+        let mut chores = Chores {
+            effects: Vec::new(),
+            callback,
+            remains,
+        };
+        for effect in effects.into_iter().flatten() {
+            match effect {
+                Effect::Resolve(tracker, outcome) => tracker.resolve(outcome),
+                other => chores.effects.push(other),
+            }
+        }
+        if !chores.effects.is_empty() || chores.remains.is_some() {
+            (self.run_chores)(self, chores);
+        }
+    }
+
+    /// A durable queue first notes that the letter was offered, so that a callback which kills the
+    /// process does not get it again. It keeps the letter unless the call returns.
+    fn call_back(&self, dead: Box<Dead<T>>, callback: &Callback<T>) {
+        let id = dead.letter.id();
+        let mut unhandled = self.store.as_ref().map(|_| Box::new(dead.describe()));
+        let is_noted = self.note_offer(&dead);
+        contain(|| {
+            if let Some(letter) = dead.letter.load(|id| self.load_or_stop(id)).filter(|_| is_noted) {
+                callback(letter);
+                unhandled = None;
+            }
+        });
+        self.with(|core, _| {
+            if !core.ending.has_ended() {
+                core.engine.called_back(id, unhandled.take());
+            }
+        });
+    }
+}
+
+impl<T: Send + 'static> Shared<T> {
+    pub(super) fn run_chores(&self, chores: Chores<T>) {
+        let Some(this) = self.this.upgrade() else { return };
+        nesting::run(move || {
+            for effect in chores.effects {
+                match (effect, &chores.callback) {
+                    (Effect::CallBack(dead), Some(callback)) => this.call_back(dead, callback),
+                    (Effect::Trace(event), _) => contain(|| trace::emit(&event, this.name())),
+                    (Effect::Discard(payload), _) => contain(|| drop(payload)),
+                    _ => {}
+                }
+            }
+            if let Some(remains) = chores.remains {
+                this.release_folder();
+                drop(remains);
+            }
+        });
+    }
+}

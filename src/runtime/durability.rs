@@ -1,0 +1,153 @@
+//! What the runtime does for a queue that has a [`Store`], besides its sends and receives.
+
+use std::io;
+use std::task::Poll;
+
+use super::store::Job;
+use super::wait::{Caller, Kind, Operation, Step};
+use super::{Core, Shared, Store};
+use crate::engine::{Dead, SLICE};
+use crate::types::record::Change;
+use crate::{MessageId, StorageError};
+
+/// A wait for a store's job.
+pub(crate) struct Awaited<'a, T> {
+    store: &'a dyn Store<T>,
+    job: Option<Job>,
+}
+
+impl<'a, T> Awaited<'a, T> {
+    pub(super) fn new(store: &'a dyn Store<T>, job: Job) -> Self {
+        let job = Some(job);
+        Self { store, job }
+    }
+}
+
+impl<T> Operation for Awaited<'_, T> {
+    type Output = Result<(), StorageError>;
+
+    fn poll(&mut self, caller: Caller<'_>) -> Step<Self::Output> {
+        let job = self.job.as_ref().expect("only the drop takes it");
+        let poll = match caller.waker {
+            _ if caller.kind == Kind::Thread => Poll::Ready(self.store.wait(job)),
+            Some(waker) => self.store.poll(job, waker),
+            None => Poll::Pending,
+        };
+        match poll {
+            Poll::Ready(result) => Step::Done(result),
+            Poll::Pending => Step::Wait(None),
+        }
+    }
+}
+
+impl<T> Drop for Awaited<'_, T> {
+    fn drop(&mut self) {
+        self.job.take().into_iter().for_each(|job| self.store.forget(job));
+    }
+}
+
+/// A flush. It begins with its first poll.
+pub(crate) struct Flushing<'a, T> {
+    shared: &'a Shared<T>,
+    sync: Option<Awaited<'a, T>>,
+}
+
+impl<'a, T> Flushing<'a, T> {
+    pub(crate) fn new(shared: &'a Shared<T>) -> Self {
+        Self { shared, sync: None }
+    }
+}
+
+impl<T> Operation for Flushing<'_, T> {
+    type Output = Result<(), StorageError>;
+
+    fn poll(&mut self, caller: Caller<'_>) -> Step<Self::Output> {
+        let Some(store) = self.shared.store.as_deref() else {
+            return Step::Done(Ok(()));
+        };
+        let begin = || Awaited::new(store, store.flush());
+        self.sync.get_or_insert_with(begin).poll(caller)
+    }
+}
+
+impl<T> Core<T> {
+    /// Whether a change made now will reach the disk, if there is one.
+    #[inline]
+    pub(super) fn check_storage(&self) -> Result<(), StorageError> {
+        if !self.engine.is_released() {
+            return Ok(());
+        }
+        let shut_down = || io::Error::other("the queue was shut down and has released its folder");
+        Err(self.storage_error.clone().unwrap_or_else(|| StorageError::new(shut_down())))
+    }
+}
+
+impl<T: Send + 'static> Shared<T> {
+    pub(super) fn stop_if_storage_fails(&self) {
+        let queue = self.this.clone();
+        let stop = move |cause| queue.upgrade().into_iter().for_each(|it| it.stop_for(&cause));
+        if let Some(store) = &self.store {
+            store.on_failure(Box::new(stop));
+        }
+    }
+}
+
+impl<T> Shared<T> {
+    pub(super) fn store(&self) -> &dyn Store<T> {
+        self.store.as_deref().expect("the queue is durable")
+    }
+
+    pub(crate) fn storage_error(&self) -> Option<StorageError> {
+        self.with(|core, _| core.storage_error.clone())
+    }
+
+    /// What is on the disk is no longer known, so nothing more may change. The next open sorts it out.
+    pub(super) fn stop_for(&self, cause: &StorageError) {
+        self.with(|core, now| {
+            core.storage_error.get_or_insert_with(|| cause.clone());
+            core.engine.release(now);
+        });
+    }
+
+    pub(crate) fn load(&self, id: MessageId) -> Result<T, StorageError> {
+        self.store().load(id)
+    }
+
+    /// Fetches the payload of a message that has already left the engine. If that fails, only a
+    /// reopen can bring the message back, so the queue stops and says why.
+    pub(super) fn load_or_stop(&self, id: MessageId) -> Option<T> {
+        self.load(id).inspect_err(|cause| self.stop_for(cause)).ok()
+    }
+
+    /// Removes messages that the caller is being given, so that they stay gone after a kill.
+    pub(super) fn remove_from_disk(&self, ids: impl IntoIterator<Item = MessageId>) {
+        let Some(store) = &self.store else { return };
+        let mut gone = ids.into_iter().map(Change::Gone).peekable();
+        while gone.peek().is_some() {
+            store.record(&mut gone.by_ref().take(8 * SLICE).collect());
+            self.write();
+        }
+    }
+
+    /// Makes all that was done survive a kill. A failure is for [`storage_error`](Self::storage_error).
+    pub(crate) fn write(&self) {
+        _ = self.store.as_ref().map(|store| store.write());
+    }
+
+    /// Puts on record that the callback is about to get a letter, and says whether it may.
+    pub(super) fn note_offer(&self, dead: &Dead<T>) -> bool {
+        self.store.as_ref().is_none_or(|store| {
+            let is_open = self.with(|core, _| {
+                let is_open = !core.engine.is_released() && !core.ending.has_ended();
+                core.engine.changes().extend(is_open.then(|| dead.change(true)));
+                is_open
+            });
+            is_open && store.write().is_ok()
+        })
+    }
+
+    /// For a queue that nobody uses any more, and so nobody could hear of a failure.
+    pub(super) fn release_folder(&self) {
+        _ = self.store.as_deref().map(|store| Awaited::new(store, store.release()).wait());
+    }
+}

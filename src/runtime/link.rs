@@ -1,0 +1,210 @@
+//! How deliveries find their way back to their queue. See [`acks`](super::acks) for the ack that
+//! takes no lock.
+
+use std::any::Any;
+use std::cell::Cell;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use crossbeam_utils::CachePadded;
+
+use super::lock::{self, AtomicU64};
+use super::{Core, Shared};
+use crate::engine::{ConsumerId, Receipt, Verdict};
+use crate::types::time::Now;
+use crate::{AckMode, MessageInfo, QueueConfig, SettleError};
+
+const WATCHED: u64 = 1;
+const ONE_ACK: u64 = 2;
+
+/// What a consumer shares with its deliveries.
+pub(crate) struct Link<T> {
+    acks: CachePadded<AtomicU64>,
+    queue: Arc<Shared<T>>,
+    consumer: ConsumerId,
+    ack_mode: AckMode,
+    times_out: bool,
+    max_redeliveries: u32,
+}
+
+lock::thread_local! {
+    /// The reference that this thread's last settlement had finished with. Its next receive takes
+    /// that instead of cloning one, which saves two of a message's five atomic operations. It keeps
+    /// no payload alive, since a queue empties itself when its last user goes.
+    static SPARE: Cell<Option<Arc<dyn Any + Send + Sync>>> = const { Cell::new(None) };
+}
+
+impl<T: Send + 'static> Link<T> {
+    /// A reference for a delivery.
+    #[inline(always)]
+    pub(crate) fn lend(self: &Arc<Self>) -> Arc<Self> {
+        let spare = SPARE.try_with(Cell::take).ok().flatten();
+        let spare = spare.and_then(|link| link.downcast().ok());
+        spare
+            .filter(|link| Arc::ptr_eq(link, self))
+            .unwrap_or_else(|| self.clone())
+    }
+
+    /// Acks one delivery, which is then done with its reference.
+    #[inline(always)]
+    pub(crate) fn ack_one(self: Arc<Self>, receipt: Receipt) -> Result<(), SettleError> {
+        if !self.acks_without_lock(&receipt) {
+            return self.ack_one_under_lock(receipt);
+        }
+        // A plain receipt owns nothing, and this spares the hot path the check.
+        std::mem::forget(receipt);
+        self.add_acks(1);
+        self.keep_as_spare();
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn ack_one_under_lock(self: Arc<Self>, receipt: Receipt) -> Result<(), SettleError> {
+        let acked = self.ack_under_lock(std::slice::from_ref(&receipt));
+        self.recycle();
+        acked
+    }
+
+    /// A durable queue's store may be large even when it is done with.
+    pub(crate) fn recycle(self: Arc<Self>) {
+        if self.queue.store.is_none() {
+            self.keep_as_spare();
+        }
+    }
+
+    #[inline(always)]
+    fn keep_as_spare(self: Arc<Self>) {
+        _ = SPARE.try_with(|spare| spare.set(Some(self)));
+    }
+}
+
+impl<T> Link<T> {
+    pub(super) fn new(queue: Arc<Shared<T>>, config: &QueueConfig, consumer: ConsumerId, ack_mode: AckMode) -> Self {
+        Self {
+            acks: CachePadded::new(AtomicU64::new(0)),
+            queue,
+            consumer,
+            ack_mode,
+            times_out: ack_mode == AckMode::Individual && config.ack_timeout.is_some(),
+            max_redeliveries: config.max_redeliveries,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn consumer(&self) -> ConsumerId {
+        self.consumer
+    }
+
+    pub(super) fn ack_mode(&self) -> AckMode {
+        self.ack_mode
+    }
+
+    #[inline]
+    pub(super) fn times_out(&self) -> bool {
+        self.times_out
+    }
+
+    pub(crate) fn max_redeliveries(&self) -> u32 {
+        self.max_redeliveries
+    }
+
+    /// How many acks have ever been counted here.
+    #[inline]
+    pub(super) fn acks(&self) -> u64 {
+        self.acks.load(Ordering::Acquire) / ONE_ACK
+    }
+
+    /// Starts or ends a watch, and returns the [`acks`](Self::acks) before.
+    pub(super) fn set_watched(&self, watched: bool) -> u64 {
+        let before = match watched {
+            true => self.acks.fetch_or(WATCHED, Ordering::AcqRel),
+            false => self.acks.fetch_and(!WATCHED, Ordering::AcqRel),
+        };
+        before / ONE_ACK
+    }
+
+    /// Whether the ack of this delivery is only a count.
+    #[inline(always)]
+    pub(crate) fn acks_without_lock(&self, receipt: &Receipt) -> bool {
+        receipt.is_plain() && self.ack_mode == AckMode::Individual
+    }
+
+    /// Acks messages that were received together.
+    pub(crate) fn ack(&self, receipts: &[Receipt]) -> Result<(), SettleError> {
+        if !receipts.iter().all(|it| self.acks_without_lock(it)) {
+            return self.ack_under_lock(receipts);
+        }
+        self.add_acks(receipts.len());
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn add_acks(&self, count: usize) {
+        let before = self.acks.fetch_add(count as u64 * ONE_ACK, Ordering::AcqRel);
+        if before & WATCHED != 0 {
+            self.answer_watch();
+        }
+    }
+
+    #[cold]
+    fn answer_watch(&self) {
+        self.queue.with(|core, _| core.answer_watch(self.consumer));
+    }
+
+    #[inline]
+    fn ack_under_lock(&self, receipts: &[Receipt]) -> Result<(), SettleError> {
+        match self.ack_mode {
+            // An ack got there first, and this one agrees with it.
+            AckMode::Auto => Ok(()),
+            AckMode::Cumulative => self.settle(|core, now| {
+                receipts.last().inspect(|last| _ = core.engine.ack_through(self.consumer, Some(last), now));
+                Ok(())
+            }),
+            AckMode::Individual => self.settle(|core, now| {
+                let acks = receipts.iter().map(|it| core.engine.ack(self.consumer, it, now));
+                acks.fold(Ok(()), Result::and)
+            }),
+        }
+    }
+
+    /// Gives back every message that can be, and reports any error. The caller drops the payloads
+    /// that are left.
+    pub(crate) fn give_back(&self, messages: &mut [(Receipt, Option<T>)], verdict: &Verdict) -> Result<(), SettleError> {
+        self.settle(|core, now| {
+            let results = messages.iter_mut().map(|(receipt, payload)| {
+                (core.engine).give_back(self.consumer, receipt, payload, verdict, now)
+            });
+            results.fold(Ok(()), Result::and)
+        })
+    }
+
+    pub(crate) fn extend(&self, receipt: &Receipt, by: Duration) -> Result<(), SettleError> {
+        self.settle(|core, now| core.engine.extend(receipt, self.times_out.then_some(by), now))
+    }
+
+    pub(crate) fn info(&self, receipt: &Receipt) -> MessageInfo {
+        if let Some(snapshot) = &receipt.snapshot {
+            return MessageInfo {
+                ttl_left: self.queue.now().until(snapshot.expires),
+                ..snapshot.info.clone()
+            };
+        }
+        if receipt.is_plain() || self.times_out || self.ack_mode != AckMode::Individual {
+            return MessageInfo::PLAIN;
+        }
+        self.queue.with(|core, now| core.engine.info_of_delivery(receipt, now))
+    }
+
+    /// The one way from deliveries to the engine.
+    #[inline]
+    fn settle(&self, settle: impl FnOnce(&mut Core<T>, &Now) -> Result<(), SettleError>) -> Result<(), SettleError> {
+        if self.ack_mode == AckMode::Auto {
+            return Err(SettleError::Stale);
+        }
+        self.queue.with(|core, now| {
+            let result = settle(core, now);
+            core.check_storage().map_err(SettleError::Storage).and(result)
+        })
+    }
+}

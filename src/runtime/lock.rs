@@ -1,0 +1,113 @@
+//! The queue's lock, and the other primitives that loom stands in for.
+//!
+//! Atomic operations set the queue's speed, and an ordinary mutex needs one to unlock, to learn
+//! whether anyone sleeps on it. This lock is released by a plain store. Nobody is woken by that, so
+//! a thread that has waited long takes short naps, and any others sleep in line behind it.
+
+use std::hint::spin_loop;
+use std::sync::atomic::Ordering::Relaxed;
+pub(super) use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::time::Duration;
+pub(super) use std::{thread, thread_local};
+
+use crossbeam_utils::{Backoff, CachePadded};
+pub(super) use parking_lot::Mutex;
+use spin::mutex::SpinMutex;
+pub(super) use spin::mutex::SpinMutexGuard as Guard;
+
+pub(super) struct Lock<T> {
+    value: SpinMutex<T>,
+    contention: CachePadded<Contention>,
+}
+
+#[derive(Default)]
+struct Contention {
+    /// How many threads have ever found the lock taken, and how many of them have got it since.
+    arrived: AtomicUsize,
+    entered: AtomicUsize,
+    /// Held by the one thread that naps.
+    line: Mutex<()>,
+}
+
+impl<T> Lock<T> {
+    pub(super) fn new(value: T) -> Self {
+        Self {
+            value: SpinMutex::new(value),
+            contention: CachePadded::default(),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn lock(&self) -> Guard<'_, T> {
+        match self.value.try_lock() {
+            Some(guard) => guard,
+            None => self.lock_contended(),
+        }
+    }
+
+    #[cold]
+    fn lock_contended(&self) -> Guard<'_, T> {
+        self.contention.arrived.fetch_add(1, Relaxed);
+        let guard = self.lock_in_a_lull().unwrap_or_else(|| self.lock_after_naps());
+        self.contention.entered.fetch_add(1, Relaxed);
+        guard
+    }
+
+    /// Two threads that take turns at every operation spend their time passing cache lines to and
+    /// fro. So a thread that finds the lock taken lets the holder finish its burst: it waits until
+    /// the lock stays free for a moment. After some tens of microseconds it stops being polite.
+    fn lock_in_a_lull(&self) -> Option<Guard<'_, T>> {
+        const ROUNDS: u32 = 20;
+        const LULL: u32 = 8;
+        let stays_free = |_| {
+            spin_loop();
+            !self.value.is_locked()
+        };
+        (0..ROUNDS).find_map(|round| {
+            // The holder may be waiting for this very core.
+            if round >= 3 {
+                thread::yield_now();
+            }
+            (0..1 << round.min(6)).for_each(|_| spin_loop());
+            (0..LULL).all(stays_free).then(|| self.value.try_lock())?
+        })
+    }
+
+    fn lock_after_naps(&self) -> Guard<'_, T> {
+        const TRIES: u32 = 256;
+        const LONGEST_NAP: Duration = Duration::from_micros(500);
+        let try_lock = |_| {
+            spin_loop();
+            (!self.value.is_locked()).then(|| self.value.try_lock())?
+        };
+        let _first_in_line = self.contention.line.lock();
+        let mut nap = Duration::from_micros(10);
+        loop {
+            if let Some(guard) = (0..TRIES).find_map(try_lock) {
+                return guard;
+            }
+            thread::sleep(nap);
+            nap = LONGEST_NAP.min(2 * nap);
+        }
+    }
+
+    /// For a long job, between two of its slices: waits until as many threads have had the lock as
+    /// are waiting for it now.
+    pub(super) fn let_others_in(&self) {
+        let Contention {
+            arrived, entered, ..
+        } = &*self.contention;
+        let (arrived, backoff) = (arrived.load(Relaxed), Backoff::new());
+        while arrived.wrapping_sub(entered.load(Relaxed)).cast_signed() > 0 {
+            backoff.snooze();
+        }
+    }
+}
+
+/// Waits some microseconds for `done`, since that is far cheaper than parking.
+pub(super) fn spin_until(done: impl Fn() -> bool) {
+    let backoff = Backoff::new();
+    while !done() && !backoff.is_completed() {
+        backoff.snooze();
+    }
+}
