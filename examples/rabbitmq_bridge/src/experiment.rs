@@ -108,6 +108,7 @@ async fn bridged_client(
         prefetch,
         workers: 1,
         max_redeliveries: 0,
+        consumer_timeout: Settings::DEFAULT_CONSUMER_TIMEOUT,
     };
     let line = provider.clone();
     let handler: Handler = Arc::new(move |message| {

@@ -1,5 +1,6 @@
 //! An SMS service on RabbitMQ: run `work` in as many processes as you like, and `send` to them.
 
+use std::io;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::thread;
@@ -33,7 +34,7 @@ enum Command {
         #[arg(required = true)]
         texts: Vec<String>,
     },
-    /// Pass SMS to a simulated provider, until Ctrl-C
+    /// Pass SMS to a simulated provider, until Ctrl-C or SIGTERM
     Work {
         #[command(flatten)]
         settings: Settings,
@@ -92,8 +93,7 @@ async fn run(address: &Address, command: Command) -> Result<()> {
         }
         Command::Work { settings, provider } => {
             let handler: Handler = Arc::new(move |message| provider.call(&message.data));
-            let ctrl_c = async { tokio::signal::ctrl_c().await.expect("Ctrl-C can be caught") };
-            serve(address, settings, handler, ctrl_c).await?;
+            serve(address, settings, handler, stop_signal()?).await?;
         }
         Command::Experiment { prefetch, provider } => {
             for (name, client) in [("plain client", Client::Plain), ("bridge", Client::Bridge)] {
@@ -103,4 +103,25 @@ async fn run(address: &Address, command: Command) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Completes at SIGTERM or Ctrl-C. Both are caught from this call on, not from the first poll.
+#[cfg(unix)]
+fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+#[cfg(windows)]
+fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    let mut interrupt = tokio::signal::windows::ctrl_c()?;
+    Ok(async move { _ = interrupt.recv().await })
 }

@@ -76,6 +76,8 @@ impl Upstream {
     async fn declare(&self) -> lapin::Result<()> {
         let text = |text: &str| AMQPValue::LongString(text.into());
         let mut arguments = FieldTable::default();
+        // The broker's default may be quorum queues, which refuse `x-max-priority`.
+        arguments.insert("x-queue-type".into(), text("classic"));
         arguments.insert(
             "x-max-priority".into(),
             AMQPValue::LongInt(Priority::HIGHEST.get().into()),

@@ -41,12 +41,7 @@ async fn priorities_are_read_as_the_broker_reads_them() {
         (plain().with_priority(7), Priority::HIGH),
         (plain().with_priority(200), Priority::HIGHEST),
     ] {
-        let name = queue.address.queue.as_str().into();
-        queue
-            .channel
-            .basic_publish("".into(), name, Default::default(), b"sms", properties)
-            .await
-            .unwrap();
+        queue.publish_with("sms", properties).await;
         let call = bridge.next_call().await;
         assert_eq!(call.priority, expected);
         call.succeed();

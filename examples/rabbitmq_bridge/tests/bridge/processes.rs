@@ -51,10 +51,10 @@ impl Worker {
         texts
     }
 
-    /// Presses Ctrl-C, and expects a clean end with nothing more sent.
-    async fn interrupt(mut self) {
+    /// Expects a clean end with nothing more sent.
+    async fn stop(mut self, signal: Signal) {
         let pid = Pid::from_raw(self.child.id().unwrap().try_into().unwrap()).unwrap();
-        kill_process(pid, Signal::INT).unwrap();
+        kill_process(pid, signal).unwrap();
         assert!(soon(self.child.wait()).await.unwrap().success());
         assert_eq!(self.log.next_line().await.unwrap(), None);
     }
@@ -74,7 +74,7 @@ async fn processes_share_a_queue_and_each_sms_goes_out_once() {
     let mut sent = Vec::new();
     for mut worker in workers {
         sent.extend(worker.sends(30).await);
-        worker.interrupt().await;
+        worker.stop(Signal::INT).await;
     }
     sent.sort();
     assert_eq!(sent, texts);
@@ -95,8 +95,32 @@ async fn a_killed_process_loses_nothing() {
     victim.child.kill().await.unwrap();
 
     assert_eq!(survivor.sends(50).await, texts);
-    survivor.interrupt().await;
+    survivor.stop(Signal::INT).await;
     assert_eq!(queue.finish().await, [""; 0]);
+}
+
+#[tokio::test]
+async fn a_signal_lets_the_running_call_finish() {
+    for (name, signal) in [("sigterm", Signal::TERM), ("sigint", Signal::INT)] {
+        let queue = Queue::new(name).await;
+        queue.publish(&["running", "waiting"]).await;
+
+        let mut worker = Worker::start(&queue, "2s");
+        assert_eq!(worker.sends(1).await, ["running"]);
+        worker.stop(signal).await;
+
+        assert_eq!(queue.finish().await, ["waiting"]);
+    }
+}
+
+#[tokio::test]
+async fn a_consumer_timeout_too_short_to_keep_is_refused() {
+    let mut command = program(&address("no-time"));
+    command.args(["work", "--consumer-timeout", "0s"]);
+    let output = soon(command.output()).await.unwrap();
+    let error = String::from_utf8(output.stderr).unwrap();
+    assert_eq!(output.status.code(), Some(1), "{error}");
+    assert!(error.contains("at least a second"), "{error}");
 }
 
 #[tokio::test]

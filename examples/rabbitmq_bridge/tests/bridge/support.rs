@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use lapin::options::{BasicGetOptions, QueueDeclareOptions};
-use lapin::{Channel, Connection};
+use lapin::{BasicProperties, Channel, Connection};
 use overtake::{Failure, Priority};
 use rabbitmq_bridge::{Address, Handler, Settings, Upstream, serve};
 use tokio::sync::{mpsc, oneshot};
@@ -14,7 +14,11 @@ pub const SETTINGS: Settings = Settings {
     prefetch: 1000,
     workers: 1,
     max_redeliveries: 1,
+    consumer_timeout: Settings::DEFAULT_CONSUMER_TIMEOUT,
 };
+
+/// As `.ci/rabbitmq` sets it for the strict broker.
+pub const STRICT_CONSUMER_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Turns a hang into a failure.
 pub async fn soon<T>(future: impl Future<Output = T>) -> T {
@@ -24,11 +28,20 @@ pub async fn soon<T>(future: impl Future<Output = T>) -> T {
 }
 
 pub fn address(test: &str) -> Address {
-    Address {
-        url: std::env::var("AMQP_URL")
-            .expect("AMQP_URL must name a RabbitMQ: run these tests under .ci/rabbitmq"),
-        queue: format!("overtake-test-{}-{test}", std::process::id()),
-    }
+    address_in("AMQP_URL", test)
+}
+
+/// On a broker with a short `consumer_timeout`, whose queues are quorum queues by default.
+pub fn strict_address(test: &str) -> Address {
+    address_in("STRICT_AMQP_URL", test)
+}
+
+fn address_in(variable: &str, test: &str) -> Address {
+    let Ok(url) = std::env::var(variable) else {
+        panic!("{variable} must name a RabbitMQ: run these tests under .ci/rabbitmq");
+    };
+    let queue = format!("overtake-test-{}-{test}", std::process::id());
+    Address { url, queue }
 }
 
 /// Texts that sort in the order in which they are made.
@@ -46,7 +59,10 @@ pub struct Queue {
 
 impl Queue {
     pub async fn new(test: &str) -> Self {
-        let address = address(test);
+        Self::at(address(test)).await
+    }
+
+    pub async fn at(address: Address) -> Self {
         let upstream = Upstream::connect(&address).await.unwrap();
         let connection = Connection::connect(&address.url, Default::default())
             .await
@@ -61,6 +77,14 @@ impl Queue {
 
     pub async fn publish(&self, texts: &[impl AsRef<[u8]>]) {
         self.upstream.publish(Priority::LOW, texts).await.unwrap();
+    }
+
+    pub async fn publish_with(&self, text: &str, properties: BasicProperties) {
+        let (name, body) = (self.address.queue.as_str().into(), text.as_bytes());
+        self.channel
+            .basic_publish("".into(), name, Default::default(), body, properties)
+            .await
+            .unwrap();
     }
 
     /// Waits for the broker to report so many consumers, and so many messages that none holds.
