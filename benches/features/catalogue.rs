@@ -10,7 +10,8 @@ use crate::{
     settling::Settle,
     support::{
         job::Shape,
-        payload::{Payload, Tag},
+        payload::{Key, Payload},
+        traffic::scramble,
     },
 };
 
@@ -20,10 +21,28 @@ const INSTANT: Duration = Duration::from_micros(1);
 /// A capacity that is checked but never reached.
 const ROOMY: usize = 1 << 30;
 
-pub fn features<T: Payload>() -> Vec<Feature<T>> {
+/// The features whose cost may depend on the size of the backlog.
+pub fn main_features<T: Payload>() -> Vec<Feature<T>> {
     let row = Feature::<T>::new;
     vec![
         row("no feature"),
+        row("SendOptions with nothing set").options(|_, p| SendOptions::new(p)),
+        row("plain, 1 in 100 has a TTL").options(|n, p| now_and_then(n, p, |o| o.ttl(HOUR))),
+        row("plain, 1 in 100 has a group")
+            .options(|n, p| now_and_then(n, p, |o| o.group(Key::new(n).as_str()))),
+        row("500 groups").options(|n, p| SendOptions::new(p).group(Key::new(n % 500).as_str())),
+        row("TTL").options(|_, p| SendOptions::new(p).ttl(HOUR)),
+        row("TTL, scattered").options(|n, p| SendOptions::new(p).ttl(HOUR + scattered(n))),
+        row("ack timeout").queue(|q| q.ack_timeout(HOUR)),
+        row("nack storm, no backoff")
+            .queue(|q| retrying(q, Backoff::none()))
+            .settle(Settle::NackHalf),
+    ]
+}
+
+pub fn other_features<T: Payload>() -> Vec<Feature<T>> {
+    let row = Feature::<T>::new;
+    vec![
         row("cumulative, each acked").consumer(|c| c.ack_mode(AckMode::Cumulative)),
         row("cumulative, one ack in 100")
             .consumer(|c| c.ack_mode(AckMode::Cumulative))
@@ -36,9 +55,6 @@ pub fn features<T: Payload>() -> Vec<Feature<T>> {
         row("FIFO order").queue(|q| q.order(Order::Fifo)),
         row("weighted order").queue(|q| q.order(Order::Weighted([1, 2, 3, 4, 5, 6, 7, 8, 9, 10]))),
         row("release once").settle(Settle::ReleaseHalf),
-        row("nack storm, no backoff")
-            .queue(|q| retrying(q, Backoff::none()))
-            .settle(Settle::NackHalf),
         row("nack storm, 1 µs backoff")
             .queue(|q| retrying(q, Backoff::fixed(INSTANT)))
             .settle(Settle::NackHalf),
@@ -52,9 +68,6 @@ pub fn features<T: Payload>() -> Vec<Feature<T>> {
         row("delay, scattered, manual clock")
             .options(|n, p| SendOptions::new(p).delay(scattered(n)))
             .manual_clock(),
-        row("TTL").options(|_, p| SendOptions::new(p).ttl(HOUR)),
-        row("TTL, scattered").options(|n, p| SendOptions::new(p).ttl(HOUR + scattered(n))),
-        row("ack timeout").queue(|q| q.ack_timeout(HOUR)),
         row("ack timeout, extended")
             .queue(|q| q.ack_timeout(HOUR))
             .settle(Settle::Extend),
@@ -65,14 +78,12 @@ pub fn features<T: Payload>() -> Vec<Feature<T>> {
         row("capacity, EvictLowest").queue(|q| overflowing(q, ROOMY, Overflow::EvictLowest)),
         row("max_in_flight").queue(|q| q.max_in_flight(1000)),
         row("rate limit, not reached").queue(|q| q.rate_limit(1_000_000, Duration::from_millis(1))),
-        row("1000 groups").options(|n, p| SendOptions::new(p).group(Tag::new(n % 1000).as_str())),
         own_groups("a group for each"),
-        row("dedup keys").options(|n, p| SendOptions::new(p).dedup_key(Tag::new(n).as_str())),
     ]
 }
 
 /// Rows that need a shape of their own.
-pub fn hard_cases<T: Payload>() -> Vec<(Feature<T>, Shape)> {
+pub fn hard_cases<T: Payload>(deep: Shape) -> Vec<(Feature<T>, Shape)> {
     let row = Feature::<T>::new;
     let stuck = row("plain, 200,000 behind a stuck group").beforehand(|queue| {
         for serial in 0..=200_000 {
@@ -89,7 +100,7 @@ pub fn hard_cases<T: Payload>() -> Vec<(Feature<T>, Shape)> {
     let one_group = row("all in one group").options(|_, p| SendOptions::new(p).group("one"));
     let blocking = row("capacity 1024, sender blocks (1:1)").queue(|q| q.capacity(1024));
     vec![
-        (own_groups("a million groups"), Shape::Backlog(1_000_000)),
+        (own_groups("a group for each, deep backlog"), deep),
         (one_group, Shape::ALL_AT_ONCE),
         (stuck, Shape::THOUSANDS),
         (far_off, Shape::THOUSANDS),
@@ -97,8 +108,21 @@ pub fn hard_cases<T: Payload>() -> Vec<(Feature<T>, Shape)> {
     ]
 }
 
+/// Gives one message in a hundred an option. It shares its lane with the plain ones.
+fn now_and_then(
+    serial: u64,
+    priority: Priority,
+    set: impl Fn(SendOptions) -> SendOptions,
+) -> SendOptions {
+    if serial.is_multiple_of(100) {
+        set(priority.into())
+    } else {
+        priority.into()
+    }
+}
+
 fn own_groups<T: Payload>(name: &'static str) -> Feature<T> {
-    Feature::new(name).options(|n, p| SendOptions::new(p).group(Tag::new(n).as_str()))
+    Feature::new(name).options(|n, p| SendOptions::new(p).group(Key::new(n).as_str()))
 }
 
 fn retrying<T: Payload>(queue: QueueBuilder<T>, backoff: Backoff) -> QueueBuilder<T> {
@@ -116,5 +140,5 @@ pub fn overflowing<T: Payload>(
 
 /// Up to 18 minutes, in no order, so that deadlines do not arrive sorted.
 pub fn scattered(serial: u64) -> Duration {
-    Duration::from_micros(1 + (serial.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 34))
+    Duration::from_micros(1 + scramble(serial) % (1 << 30))
 }

@@ -1,16 +1,19 @@
-//! What each feature costs: ns a message, and as a multiple of the plain path.
+//! What each feature costs, against our plain path and against the crates that specialize in it.
 
 mod catalogue;
 mod feature;
 mod operations;
+mod peers;
 mod settling;
+mod specialists;
 #[path = "../support/mod.rs"]
 mod support;
 
-use std::{num::NonZeroUsize, time::Duration};
+use std::num::NonZeroUsize;
 
 use clap::Parser;
 
+use feature::Feature;
 use support::{
     cli::{self, Common},
     job::{Job, Shape},
@@ -21,10 +24,10 @@ use support::{
     traffic::{Mix, Traffic},
 };
 
-/// Times every feature through each interface that reaches it, beside the plain path.
+/// Times every feature through each interface that reaches it, beside the plain path or a specialist.
 #[derive(Debug, Parser)]
 struct Options {
-    /// Only rows whose name contains one of these, such as `group` or `TTL`
+    /// Only rows whose name contains one of these, such as `group`, `TTL` or `firq`
     filters: Vec<String>,
 
     /// Only these interfaces
@@ -35,7 +38,8 @@ struct Options {
     #[arg(long, value_delimiter = ',', default_value = "u64")]
     payload: Vec<PayloadKind>,
 
-    /// One thread sends this many, receives them and starts over [default: 4000]
+    /// One thread sends this many, receives them and starts over [default: 4000, and 500000 for
+    /// specialists, main features and operations]
     #[arg(long, value_delimiter = ',')]
     depth: Vec<NonZeroUsize>,
 
@@ -43,7 +47,7 @@ struct Options {
     #[arg(long, value_delimiter = ',')]
     consumers: Vec<NonZeroUsize>,
 
-    /// Messages in a run, or the depth if that is more [default: 100000; 400000 for operations]
+    /// Messages in a run, or the depth if that is more [default: 100000]
     #[arg(long)]
     messages: Option<NonZeroUsize>,
 
@@ -56,35 +60,42 @@ struct Options {
 }
 
 impl Options {
-    fn shapes(&self) -> Vec<Shape> {
+    /// The shapes that were asked for, or else the backlogs of these depths.
+    fn shapes(&self, usual: &[usize]) -> Vec<Shape> {
         let depths = self.depth.iter().map(|n| Shape::Backlog(n.get()));
         let pools = self.consumers.iter().map(|n| Shape::Parallel(1, n.get()));
         let shapes = Vec::from_iter(depths.chain(pools));
         if shapes.is_empty() {
-            vec![Shape::THOUSANDS]
+            usual.iter().copied().map(Shape::Backlog).collect()
         } else {
             shapes
         }
     }
 
-    fn job(&self, shape: Shape, usual_messages: usize) -> Job {
-        let messages = self.messages.map_or(usual_messages, NonZeroUsize::get);
+    fn job(&self, shape: Shape) -> Job {
+        let usual = self.common.scaled(100_000);
+        let messages = self.messages.map_or(usual, NonZeroUsize::get);
         let messages = match shape {
             Shape::Backlog(depth) if shape != Shape::ALL_AT_ONCE => messages.max(depth),
             _ => messages,
         };
-        Job::unbounded(Traffic::new(messages, self.mix, self.common.seed), shape)
+        Job::unbounded(self.traffic(messages), shape)
     }
 
-    /// The cost of `subject`, and its multiple of the plain path in the same rounds.
+    fn traffic(&self, messages: usize) -> Traffic {
+        Traffic::new(messages, self.mix, self.common.seed)
+    }
+
+    /// The ns a message that `subject` gives, and its multiple of the plain path in the same rounds.
     fn compare<T: Payload>(
         &self,
         job: &Job,
         interface: Interface,
-        subject: impl Fn() -> Duration,
+        subject: impl Fn() -> f64,
     ) -> String {
-        let runs: [&dyn Fn() -> Duration; 2] = [&subject, &|| interface.time::<T>(job)];
-        let ns = rounds::medians(self.common.rounds, &runs, |run| job.ns_a_message(run()));
+        let plain = || job.ns_a_message(interface.time::<T>(job));
+        let runs: [&dyn Fn() -> f64; 2] = [&subject, &plain];
+        let ns = rounds::medians(self.common.rounds, &runs, |run| run());
         format!("{} ({:.1}×)", figure(ns[0]), ns[0] / ns[1])
     }
 }
@@ -105,37 +116,85 @@ fn main() {
 }
 
 fn print_tables<T: Payload>(options: &Options) {
-    const UNIT: &str = "ns a message (multiple of the plain path)";
+    const AGAINST_PEER: &str = "ns a message (the peer's time over ours: above 1, we are faster)";
+    const AGAINST_PLAIN: &str = "ns a message (multiple of the plain path)";
+
+    let (shallow, deep) = (4000, options.common.scaled(500_000));
+    let shapes = options.shapes(&[shallow, deep]);
+    let backlogs = Vec::from_iter(shapes.iter().copied().filter(|shape| shape.on_one_thread()));
 
     let mut tables = Vec::new();
-    let mut print = |table: Table, title: &str| {
-        table.print(&format!("{title}: {UNIT}"));
+    let mut print = |table: Table, title: &str, unit: &str| {
+        table.print(&format!("{title}: {unit}"));
         tables.push(table);
     };
-    for shape in options.shapes() {
-        let rows = catalogue::features::<T>().into_iter();
-        let table = feature_table(options, rows.map(|feature| (feature, shape)));
-        print(table, &format!("Features at {shape}"));
+    for &shape in &backlogs {
+        let table = specialist_table::<T>(options, shape);
+        print(table, &format!("Specialists at {shape}"), AGAINST_PEER);
     }
-    let rows = catalogue::hard_cases::<T>().into_iter();
-    print(feature_table(options, rows), "Hard cases");
-    print(operation_table::<T>(options), "Operations on a backlog");
+    for (title, features, shapes) in [
+        ("Main", catalogue::main_features::<T> as fn() -> _, shapes),
+        (
+            "Other",
+            catalogue::other_features,
+            options.shapes(&[shallow]),
+        ),
+    ] {
+        for shape in shapes {
+            let table = feature_table(options, features().into_iter().map(|it| (it, shape)));
+            print(
+                table,
+                &format!("{title} features at {shape}"),
+                AGAINST_PLAIN,
+            );
+        }
+    }
+    let rows = catalogue::hard_cases::<T>(Shape::Backlog(deep)).into_iter();
+    print(feature_table(options, rows), "Hard cases", AGAINST_PLAIN);
+    let table = operation_table::<T>(options, &backlogs);
+    print(table, "Operations on a backlog", AGAINST_PLAIN);
     if tables.iter().all(Table::is_empty) {
         cli::refuse(&format!("no row's name contains {:?}", options.filters));
     }
 }
 
+fn specialist_table<T: Payload>(options: &Options, shape: Shape) -> Table {
+    let interfaces = cli::chosen_or_all(&options.interface);
+    let columns = interfaces.iter().map(cli::spelling);
+    let mut table = Table::new("", ["peer".to_owned()].into_iter().chain(columns));
+    // `None` stands for the peer.
+    let subjects = Vec::from_iter([None].into_iter().chain(interfaces.iter().map(Some)));
+    let job = options.job(shape);
+    for pairing in specialists::pairings::<T>() {
+        let name = format!("{}, against {}", pairing.ours.name, pairing.peer);
+        if !cli::selects(&options.filters, &name) {
+            continue;
+        }
+        let ns = rounds::medians(options.common.rounds, &subjects, |subject| {
+            job.ns_a_message(match subject {
+                Some(interface) => pairing.ours.time(**interface, &job),
+                None => (pairing.time_peer)(&job),
+            })
+        });
+        let cell = |&ours: &f64| format!("{} ({:.2})", figure(ours), ns[0] / ours);
+        let ours = ns[1..].iter().map(cell);
+        table.row(&name, [figure(ns[0])].into_iter().chain(ours));
+    }
+    table
+}
+
 fn feature_table<T: Payload>(
     options: &Options,
-    rows: impl Iterator<Item = (feature::Feature<T>, Shape)>,
+    rows: impl Iterator<Item = (Feature<T>, Shape)>,
 ) -> Table {
     let interfaces = cli::chosen_or_all(&options.interface);
     let mut table = Table::new("", interfaces.iter().map(cli::spelling));
     for (feature, shape) in rows.filter(|row| cli::selects(&options.filters, row.0.name)) {
-        let job = options.job(shape, 100_000);
+        let job = options.job(shape);
         let cells = interfaces.iter().map(|&interface| {
+            let subject = || job.ns_a_message(feature.time(interface, &job));
             if feature.settle.reaches(interface) {
-                options.compare::<T>(&job, interface, || feature.time(interface, &job))
+                options.compare::<T>(&job, interface, subject)
             } else {
                 "n/a".to_owned()
             }
@@ -146,18 +205,23 @@ fn feature_table<T: Payload>(
 }
 
 /// The plain path here is `send`, `recv` and `ack` on a backlog of the same size.
-fn operation_table<T: Payload>(options: &Options) -> Table {
-    let job = options.job(Shape::ALL_AT_ONCE, 400_000);
-    let backlog = operations::Backlog {
-        traffic: &job.traffic,
-        seed: options.common.seed,
-    };
-    let mut table = Table::new("", [format!("{} messages", job.traffic.len())]);
+fn operation_table<T: Payload>(options: &Options, backlogs: &[Shape]) -> Table {
+    let mut table = Table::new("", backlogs);
     for (name, operation) in operations::all::<T>() {
-        if cli::selects(&options.filters, name) {
-            let cell = options.compare::<T>(&job, Interface::Recv, || operation(backlog));
-            table.row(name, [cell]);
+        if backlogs.is_empty() || !cli::selects(&options.filters, name) {
+            continue;
         }
+        let cells = backlogs.iter().map(|&shape| {
+            let job = options.job(shape);
+            let once = Job::unbounded(options.traffic(job.depth()), shape);
+            let backlog = operations::Backlog {
+                traffic: &once.traffic,
+                seed: options.common.seed,
+            };
+            let subject = || once.ns_a_message(operation(backlog));
+            options.compare::<T>(&job, Interface::Recv, subject)
+        });
+        table.row(name, cells);
     }
     table
 }

@@ -1,15 +1,19 @@
-//! How long one message takes, and how much memory a backlog does.
+//! How long one message takes, what can hold it up, and how much memory a backlog needs.
 
+mod bulk;
+mod delays;
+mod idle;
 mod memory;
+mod pauses;
 mod probes;
 #[path = "../support/mod.rs"]
 mod support;
 
 use std::num::NonZeroUsize;
 
-use clap::{Parser, ValueEnum};
+use clap::Parser;
 
-use probes::{PingPong, Probe, Urgent, WakeUp};
+use probes::{PingPong, Probe, Urgent, WakeUp, quantile_table};
 use support::{
     cli::{self, Common},
     ours::Interface,
@@ -18,38 +22,46 @@ use support::{
         lanes::{self, SKIP_EMPTY},
         locked::{self, Heap, SINGLY},
     },
-    rounds,
-    table::{Table, figure},
+    table::Table,
 };
 
-/// Measures the latency of single messages, and the memory of a backlog.
+/// Measures the latency of single messages, the pauses that bulk work causes, and memory.
 #[derive(Debug, Parser)]
 struct Options {
-    /// Only these parts
-    parts: Vec<Part>,
+    /// Only rows whose "part: name" contains one of these, such as `pause:` or `keys`. The parts
+    /// are wake-up, ping-pong, urgent, delay, idle, pause and memory
+    filters: Vec<String>,
 
-    /// Timed messages in a round: wake-ups, and ten times as many for the quicker parts
-    #[arg(long, default_value = "1000")]
-    samples: NonZeroUsize,
+    /// Timed wake-ups in a round; the quicker parts take twenty times as many [default: 300]
+    #[arg(long)]
+    samples: Option<NonZeroUsize>,
 
-    /// Messages in the deep backlog
-    #[arg(long, default_value = "1000000")]
-    messages: NonZeroUsize,
+    /// Messages in the backlog of the parts urgent and memory [default: 1000000]
+    #[arg(long)]
+    messages: Option<NonZeroUsize>,
 
     #[command(flatten)]
     common: Common,
 }
 
-#[derive(Clone, Copy, Debug, ValueEnum)]
-enum Part {
-    /// From a send until a parked consumer has the message
-    WakeUp,
-    /// A round trip between two threads
-    PingPong,
-    /// From the send of an urgent message until it is received, behind a backlog
-    Urgent,
-    /// Bytes a message, and what stays after the acks
-    Memory,
+impl Options {
+    fn selects(&self, part: &str, row: &str) -> bool {
+        cli::selects(&self.filters, &format!("{part}: {row}"))
+    }
+
+    fn samples(&self) -> usize {
+        self.samples
+            .map_or(self.common.scaled(300), NonZeroUsize::get)
+    }
+
+    fn quick_samples(&self) -> usize {
+        self.samples().saturating_mul(20)
+    }
+
+    fn messages(&self) -> usize {
+        self.messages
+            .map_or(self.common.scaled(1_000_000), NonZeroUsize::get)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -87,56 +99,74 @@ const PRIORITY_QUEUES: [Queue; 4] = [
     Queue::Heap,
 ];
 
+type Measure = fn(&Options) -> Table;
+
+const PARTS: [(&str, Measure); 7] = [
+    ("Wake-up of a parked consumer, ns", wake_up),
+    ("Round trip between two threads, ns", ping_pong),
+    (
+        "An urgent message on one thread, ns (one clock reading included)",
+        urgent,
+    ),
+    (
+        "How late a delay ends for a parked consumer, ns",
+        delays::table,
+    ),
+    ("A message beside idle consumers, ns", idle::table),
+    (
+        "Another thread's urgent send, receive and ack during bulk work, µs",
+        pauses::table,
+    ),
+    (
+        "Memory for u64 messages, spare capacity included",
+        memory::table,
+    ),
+];
+
 fn main() {
     let Some(options) = cli::parse::<Options>() else {
         return;
     };
-    let Options { common, .. } = &options;
-    let (samples, messages) = (options.samples.get(), options.messages.get());
-    let many = samples.saturating_mul(10);
-    let all_queues = || PRIORITY_QUEUES.into_iter().chain([Queue::Crossbeam]);
-
-    common.print_method();
-    for part in cli::chosen_or_all(&options.parts) {
-        match part {
-            Part::WakeUp => {
-                let rows = all_queues().map(|queue| (queue, WakeUp { samples }));
-                compare(rows, common).print("Wake-up of a parked consumer, ns");
-            }
-            Part::PingPong => {
-                let rows = all_queues().map(|queue| (queue, PingPong { samples: many }));
-                compare(rows, common).print("Round trip between two threads, ns");
-            }
-            Part::Urgent => {
-                let behind = |backlog| Urgent {
-                    samples: many,
-                    backlog,
-                };
-                let rows = PRIORITY_QUEUES
-                    .into_iter()
-                    .flat_map(|queue| [(queue, behind(10)), (queue, behind(messages))]);
-                compare(rows, common)
-                    .print("An urgent message on one thread, ns (one clock reading included)");
-            }
-            Part::Memory => memory::print(messages, common.seed),
-        }
+    options.common.print_method();
+    let tables = PARTS.map(|(title, measure)| {
+        let table = measure(&options);
+        table.print(title);
+        table
+    });
+    if tables.iter().all(Table::is_empty) {
+        cli::refuse(&format!("no row's name contains {:?}", options.filters));
     }
 }
 
-/// Takes both quantiles in each round, and reports the median round for each.
-fn compare(rows: impl Iterator<Item = (Queue, impl Probe)>, common: &Common) -> Table {
-    let rows = Vec::from_iter(rows);
-    let results = rounds::interleave(common.rounds, &rows, |(queue, probe)| {
-        let mut samples = queue.sample(probe);
-        [0.5, 0.99].map(|fraction| rounds::quantile(&mut samples, fraction))
+fn wake_up(options: &Options) -> Table {
+    let samples = options.samples();
+    let rows = all_queues().map(|queue| (queue, WakeUp { samples }));
+    compare(options, "wake-up", rows)
+}
+
+fn ping_pong(options: &Options) -> Table {
+    let samples = options.quick_samples();
+    let rows = all_queues().map(|queue| (queue, PingPong { samples }));
+    compare(options, "ping-pong", rows)
+}
+
+fn urgent(options: &Options) -> Table {
+    let samples = options.quick_samples();
+    let rows = PRIORITY_QUEUES.into_iter().flat_map(|queue| {
+        [10, options.messages()].map(|backlog| (queue, Urgent { samples, backlog }))
     });
-    let mut table = Table::new("", ["median", "p99"]);
-    for ((queue, probe), by_round) in rows.iter().zip(results) {
-        let cells = [0, 1].map(|column| {
-            let mut values = Vec::from_iter(by_round.iter().map(|round| round[column]));
-            figure(rounds::quantile(&mut values, 0.5))
-        });
-        table.row(&probe.label(queue.name()), cells);
-    }
-    table
+    compare(options, "urgent", rows)
+}
+
+fn all_queues() -> impl Iterator<Item = Queue> {
+    PRIORITY_QUEUES.into_iter().chain([Queue::Crossbeam])
+}
+
+fn compare(
+    options: &Options,
+    part: &str,
+    rows: impl Iterator<Item = (Queue, impl Probe)>,
+) -> Table {
+    let rows = rows.map(|(queue, probe)| (probe.label(queue.name()), (queue, probe)));
+    quantile_table(options, part, rows, |(queue, probe)| queue.sample(probe))
 }

@@ -7,7 +7,17 @@ use std::{
 
 use overtake::Priority;
 
-use crate::support::ends::{Ends, Receiver, Sender, Sink};
+use crate::{
+    Options,
+    support::{
+        ends::{Ends, Receiver, Sender, Sink},
+        rounds,
+        table::{Table, figure},
+    },
+};
+
+/// Far longer than any of the queues spins before it parks.
+pub const TIME_TO_PARK: Duration = Duration::from_millis(1);
 
 /// `None` marks a message that is only there to wait.
 pub type Stamp = Option<Instant>;
@@ -24,6 +34,26 @@ pub trait Probe {
     }
 }
 
+/// Takes two quantiles of each row's samples in each round, and reports the median round for each.
+pub fn quantile_table<S>(
+    options: &Options,
+    part: &str,
+    rows: impl IntoIterator<Item = (String, S)>,
+    sample: impl Fn(&S) -> Vec<f64>,
+) -> Table {
+    let mut rows = Vec::from_iter(rows);
+    rows.retain(|(name, _)| options.selects(part, name));
+    let results = rounds::interleave(options.common.rounds, &rows, |(_, subject)| {
+        let mut samples = sample(subject);
+        [0.5, 0.99].map(|fraction| rounds::quantile(&mut samples, fraction))
+    });
+    let mut table = Table::new("", ["median", "p99"]);
+    for ((name, _), by_round) in rows.iter().zip(results) {
+        table.row(name, rounds::median_of_each(&by_round).map(figure));
+    }
+    table
+}
+
 pub struct WakeUp {
     pub samples: usize,
 }
@@ -33,15 +63,12 @@ impl Probe for WakeUp {
         &self,
         open: impl Fn() -> Ends<S, R>,
     ) -> Vec<f64> {
-        /// Far longer than any of the queues spins before it parks.
-        const PAUSE: Duration = Duration::from_millis(1);
-
         let (sender, mut receivers) = open();
         let mut stopwatch = Stopwatch::<S>::new(self.samples, None);
         thread::scope(|scope| {
             scope.spawn(|| receivers[0].consume(&mut stopwatch));
             for _ in 0..self.samples {
-                thread::sleep(PAUSE);
+                thread::sleep(TIME_TO_PARK);
                 send_stamp(&sender);
             }
             drop(sender);

@@ -41,7 +41,7 @@ pub fn draw(plan: &Plan, results: &Results) -> String {
         for &(contender, rate) in panel {
             let colour = match contender.role {
                 Role::Ours(_) => OURS,
-                Role::Peer | Role::SkippingPeer => PEER,
+                Role::Peer => PEER,
                 Role::Reference => REFERENCE,
             };
             page.bar(contender.name, rate, rate / fastest, colour);

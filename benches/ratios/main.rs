@@ -15,7 +15,7 @@ use results::Results;
 use suite::{Plan, Suite};
 use support::{
     cli::{self, Common},
-    contenders::{self, Contender},
+    contenders::{self, Contender, Role},
     job::Shape,
     ours::Interface,
     payload::{Block, PayloadKind},
@@ -24,9 +24,14 @@ use support::{
 
 /// Times overtake and its peers on the same traffic, and prints the ratios.
 #[derive(Debug, Parser)]
+#[command(mut_arg("rounds", |rounds| rounds.default_value("5")))]
 struct Options {
     /// What to compare
-    #[arg(long, value_delimiter = ',', default_value = "headline")]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        default_value = "headline,string,256-bytes"
+    )]
     suite: Vec<Suite>,
 
     /// Only these interfaces, and what they are compared with
@@ -45,7 +50,7 @@ struct Options {
     #[arg(long)]
     messages: Option<NonZeroUsize>,
 
-    /// Draw the figures of this run as an SVG bar chart
+    /// Draw the figures of the first suite as an SVG bar chart
     #[arg(long, value_name = "FILE")]
     chart: Option<PathBuf>,
 
@@ -62,11 +67,9 @@ impl Options {
         if !self.shape.is_empty() {
             plan.shapes.clone_from(&self.shape);
         }
-        if let Some(messages) = self.messages {
-            plan.messages = messages.get();
-        }
-        let alone = |shape: &Shape| matches!(shape, Shape::Backlog(_));
-        if plan.capacity.is_some() && plan.shapes.iter().any(alone) {
+        let usual = self.common.scaled(plan.messages);
+        plan.messages = self.messages.map_or(usual, NonZeroUsize::get);
+        if plan.capacity.is_some() && plan.shapes.iter().any(|shape| shape.on_one_thread()) {
             cli::refuse("a bounded queue needs a shape with a consumer of its own, such as 1:1");
         }
         plan
@@ -81,6 +84,7 @@ impl Options {
         };
         contenders.retain(|it| {
             (it.bounded || plan.capacity.is_none())
+                && (it.role != Role::Reference || plan.references)
                 && it.beside.iter().any(|ours| interfaces.contains(ours))
                 && cli::selects(&self.filters, it.name)
         });
@@ -95,10 +99,8 @@ fn main() {
     let Some(options) = cli::parse::<Options>() else {
         return;
     };
-    if options.chart.is_some() && options.suite.len() > 1 {
-        cli::refuse("--chart draws one suite");
-    }
     options.common.print_method();
+    let mut suites = Vec::new();
     for &suite in &options.suite {
         let plan = options.plan(suite);
         let contenders = options.contenders(&plan);
@@ -107,9 +109,12 @@ fn main() {
         let results = Results::measure(&plan, mixes, &contenders, &options.common);
         report::print(&results);
         if let Some(file) = &options.chart
+            && suites.is_empty()
             && let Err(error) = fs::write(file, chart::draw(&plan, &results))
         {
             cli::refuse(&format!("cannot write {}: {error}", file.display()));
         }
+        suites.push((suite, results));
     }
+    report::print_summary(&suites);
 }

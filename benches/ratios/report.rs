@@ -1,7 +1,8 @@
-//! The tables of one suite.
+//! The tables of each suite, and the ratios over all its shapes.
 
 use crate::{
     results::Results,
+    suite::Suite,
     support::{
         cli,
         contenders::{Contender, KANAL, KANAL_DRAINING, Role},
@@ -17,13 +18,9 @@ struct Field {
     includes: fn(&Contender, Interface) -> bool,
 }
 
-const FIELDS: [Field; 4] = [
+const FIELDS: [Field; 3] = [
     Field {
-        name: "all peers",
-        includes: |it, _| matches!(it.role, Role::Peer | Role::SkippingPeer),
-    },
-    Field {
-        name: "peers without is_empty",
+        name: "the peers",
         includes: |it, _| it.role == Role::Peer,
     },
     Field {
@@ -45,14 +42,13 @@ pub fn print(results: &Results) {
         let name = match role {
             Role::Ours(_) => format!("**{name}**"),
             Role::Reference => format!("{name} (reference)"),
-            Role::Peer | Role::SkippingPeer => name.to_owned(),
+            Role::Peer => name.to_owned(),
         };
         (name, line.times.clone())
     }));
     let ratios = ratios(results);
     print_by_case(results, "ns a message", &times);
     print_by_case(results, "Fastest rival's time divided by ours", &ratios);
-    print_headlines(results, &ratios);
 }
 
 fn ratios(results: &Results) -> Vec<Row> {
@@ -87,13 +83,22 @@ fn print_by_case(results: &Results, title: &str, rows: &[Row]) {
     }
 }
 
-fn print_headlines(results: &Results, ratios: &[Row]) {
-    let mut table = Table::new("", ["geometric mean", "worst", "worst shape"]);
-    for (name, ratios) in ratios {
-        let by_case = ratios.iter().zip(&results.cases);
-        let (&worst, (mix, shape)) = by_case.min_by(|a, b| a.0.total_cmp(b.0)).expect("a case");
-        let case = format!("{shape}, {}", cli::spelling(mix));
-        table.row(name, [figure(geometric_mean(ratios)), figure(worst), case]);
+/// Each ratio is a geometric mean, over all shapes and over those that have one thread.
+pub fn print_summary(suites: &[(Suite, Results)]) {
+    let mut table = Table::new("", ["all shapes", "one thread", "worst", "worst shape"]);
+    for (suite, results) in suites {
+        for (name, ratios) in ratios(results) {
+            let by_case = ratios.iter().copied().zip(&results.cases);
+            let alone = by_case.clone().filter(|(_, case)| case.1.on_one_thread());
+            let alone = match Vec::from_iter(alone.map(|(ratio, _)| ratio)).as_slice() {
+                [] => "n/a".to_owned(),
+                ratios => figure(geometric_mean(ratios)),
+            };
+            let (worst, (mix, shape)) = by_case.min_by(|a, b| a.0.total_cmp(&b.0)).expect("a case");
+            let case = format!("{shape}, {}", cli::spelling(mix));
+            let cells = [figure(geometric_mean(&ratios)), alone, figure(worst), case];
+            table.row(&format!("{}: {name}", cli::spelling(suite)), cells);
+        }
     }
-    table.print("Ratios over all shapes (above 1, overtake is faster)");
+    table.print("Ratios (above 1, overtake is faster)");
 }

@@ -69,7 +69,9 @@ impl Results {
 /// Times a run on a thread of its own, because `async-priority-channel` now and then hangs with
 /// all its threads asleep. Such a run is left behind and repeated; one of ours ends the program.
 fn time(contender: &Contender, job: &Job) -> Duration {
-    let patience = Duration::from_micros(10_000_000 + 50 * job.traffic.len() as u64);
+    let ours = matches!(contender.role, Role::Ours(_));
+    let at_worst = Duration::from_micros(2 * (job.traffic.len() * job.consumers()) as u64);
+    let patience = at_worst + Duration::from_secs(if ours { 60 } else { 2 });
     let stalled = format!("{} stalled at {}", contender.name, job.shape);
     loop {
         let (report, outcome) = mpsc::channel();
@@ -78,7 +80,7 @@ fn time(contender: &Contender, job: &Job) -> Duration {
         match outcome.recv_timeout(patience) {
             Ok(time) => return time,
             Err(RecvTimeoutError::Disconnected) => panic!("{} failed", contender.name),
-            Err(_) if matches!(contender.role, Role::Ours(_)) => panic!("{stalled}"),
+            Err(_) if ours => panic!("{stalled}"),
             Err(_) => eprintln!("{stalled}; trying again"),
         }
     }

@@ -29,6 +29,8 @@ pub struct Plan {
     pub messages: usize,
     pub shapes: Vec<Shape>,
     pub capacity: Option<usize>,
+    /// Whether to time the queues that are only shown for scale.
+    pub references: bool,
 }
 
 impl Suite {
@@ -39,6 +41,7 @@ impl Suite {
             messages: 500_000,
             shapes: Shape::HEADLINE.to_vec(),
             capacity: None,
+            references: true,
         };
         match self {
             Self::Headline => headline,
@@ -48,12 +51,14 @@ impl Suite {
             },
             Self::String => Plan {
                 payload: PayloadKind::String,
-                messages: 250_000,
+                messages: 100_000,
+                references: false,
                 ..headline
             },
             Self::Block => Plan {
                 payload: PayloadKind::Block,
                 messages: 100_000,
+                references: false,
                 ..headline
             },
             Self::Bounded => Plan {

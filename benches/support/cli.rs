@@ -7,8 +7,12 @@ use clap::{Args, Parser, ValueEnum};
 #[derive(Args, Debug)]
 pub struct Common {
     /// Interleaved rounds; each figure is their median
-    #[arg(long, default_value = "5")]
+    #[arg(long, default_value = "3", default_value_if("quick", "true", "1"))]
     pub rounds: NonZeroUsize,
+
+    /// One round with a tenth of the messages: enough to see that all is in order, not to quote
+    #[arg(long)]
+    quick: bool,
 
     /// Seed of the random priorities and orders
     #[arg(long, default_value_t = 1)]
@@ -42,9 +46,11 @@ pub fn chosen_or_all<V: ValueEnum>(chosen: &[V]) -> &[V] {
     }
 }
 
-/// Whether `name` contains one of `filters`. No filter lets every name through.
+/// Whether `name` contains one of `filters`, in any case. No filter lets every name through.
 pub fn selects(filters: &[String], name: &str) -> bool {
-    filters.is_empty() || filters.iter().any(|filter| name.contains(filter))
+    let name = name.to_lowercase();
+    let matches = |filter: &String| name.contains(&filter.to_lowercase());
+    filters.is_empty() || filters.iter().any(matches)
 }
 
 /// A value as it is spelled on the command line.
@@ -59,6 +65,11 @@ pub fn refuse(reason: &str) -> ! {
 }
 
 impl Common {
+    /// How many messages to use where a full run has `usual`.
+    pub fn scaled(&self, usual: usize) -> usize {
+        if self.quick { usual / 10 } else { usual }
+    }
+
     /// The line that tells how the figures below it were taken.
     pub fn print_method(&self) {
         let cores = std::thread::available_parallelism().expect("the number of cores is known");

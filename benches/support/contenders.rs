@@ -10,7 +10,7 @@ use super::{
         fifo, lanes,
         lanes::{PLAIN, SKIP_EMPTY},
         locked::{self, BATCHED, Deques, Heap, SINGLY},
-        priority_channel, semaphore,
+        masked, priority_channel, semaphore,
     },
     tasks, threads,
 };
@@ -23,8 +23,6 @@ pub enum Role {
     Ours(Interface),
     /// A priority queue that one might pick instead.
     Peer,
-    /// A peer that looks at `is_empty` before it tries a lane.
-    SkippingPeer,
     /// Shown for scale.
     Reference,
 }
@@ -52,7 +50,7 @@ const TOKIO: &[Interface] = &[Interface::Async];
 
 pub fn all<T: Payload>() -> Vec<Contender> {
     use Interface::{Async, Batch, Recv, Run};
-    use Role::{Ours, Peer, Reference, SkippingPeer};
+    use Role::{Ours, Peer, Reference};
 
     let unbounded = |name, role, beside, time| Contender {
         name,
@@ -80,8 +78,11 @@ pub fn all<T: Payload>() -> Vec<Contender> {
         unbounded("crossbeam lanes", Peer, THREADS, |job| {
             threads::time(lanes::open::<T, PLAIN>(job.consumers()), job)
         }),
-        unbounded("crossbeam lanes, is_empty", SkippingPeer, THREADS, |job| {
+        unbounded("crossbeam lanes, is_empty", Peer, THREADS, |job| {
             threads::time(lanes::open::<T, SKIP_EMPTY>(job.consumers()), job)
+        }),
+        unbounded("SegQueue lanes, mask", Peer, THREADS, |job| {
+            threads::time(masked::open::<T>(job.consumers()), job)
         }),
         unbounded(KANAL, Reference, THREADS, |job| {
             threads::time(fifo::kanal::<T>(job.consumers()), job)
@@ -105,8 +106,11 @@ pub fn all<T: Payload>() -> Vec<Contender> {
         unbounded("tokio lanes", Peer, TOKIO, |job| {
             tasks::time(semaphore::open::<T, PLAIN>(job.consumers()), job)
         }),
-        unbounded("tokio lanes, is_empty", SkippingPeer, TOKIO, |job| {
+        unbounded("tokio lanes, is_empty", Peer, TOKIO, |job| {
             tasks::time(semaphore::open::<T, SKIP_EMPTY>(job.consumers()), job)
+        }),
+        unbounded("tokio SegQueue lanes, mask", Peer, TOKIO, |job| {
+            tasks::time(masked::open::<T>(job.consumers()), job)
         }),
     ]
 }

@@ -15,9 +15,9 @@ pub trait Item: Clone + Send + Sync + 'static {}
 
 impl<T: Clone + Send + Sync + 'static> Item for T {}
 
-pub trait Messages<T>: ExactSizeIterator<Item = (T, Priority)> + Send {}
+pub trait Messages<T>: ExactSizeIterator<Item = (T, Priority)> + Clone + Send {}
 
-impl<T, I: ExactSizeIterator<Item = (T, Priority)> + Send> Messages<T> for I {}
+impl<T, I: ExactSizeIterator<Item = (T, Priority)> + Clone + Send> Messages<T> for I {}
 
 /// Where received payloads go. Unlike a closure's, its code can be inlined into every loop alike.
 pub trait Sink<T>: Send {

@@ -27,6 +27,14 @@ impl Job {
         }
     }
 
+    /// The most messages that can wait at once.
+    pub fn depth(&self) -> usize {
+        match self.shape {
+            Shape::Backlog(depth) => depth.min(self.traffic.len()),
+            Shape::Parallel(..) => self.traffic.len(),
+        }
+    }
+
     pub fn ns_a_message(&self, time: Duration) -> f64 {
         time.as_secs_f64() * 1e9 / self.traffic.len() as f64
     }
@@ -53,6 +61,10 @@ impl Shape {
         Self::Parallel(1, 3),
         Self::Parallel(4, 4),
     ];
+
+    pub fn on_one_thread(self) -> bool {
+        matches!(self, Self::Backlog(_))
+    }
 }
 
 impl fmt::Display for Shape {

@@ -61,13 +61,23 @@ impl Payload for String {
     }
 }
 
-/// A number as eight ASCII characters of seven bits each: text without the cost of formatting.
-pub struct Tag([u8; 8]);
+/// Text that ends in a number, as eight ASCII characters of seven bits each. This spares the cost
+/// of formatting.
+pub struct Text<const LEN: usize>([u8; LEN]);
 
-impl Tag {
+/// The number alone.
+type Tag = Text<8>;
+
+/// The name of a group or tenant, or a message's key. It is as long as "customer-1234567".
+pub type Key = Text<16>;
+
+impl<const LEN: usize> Text<LEN> {
     #[inline]
     pub fn new(number: u64) -> Self {
-        Self(std::array::from_fn(|i| (number >> (7 * i)) as u8 & 0x7f))
+        let digits: [u8; 8] = std::array::from_fn(|i| (number >> (7 * i)) as u8 & 0x7f);
+        let mut text = [b'-'; LEN];
+        text[LEN - 8..].copy_from_slice(&digits);
+        Self(text)
     }
 
     #[inline]

@@ -32,6 +32,14 @@ pub fn medians<S>(
     results.map(|mut all| quantile(&mut all, 0.5)).collect()
 }
 
+/// The median of each figure over the rounds.
+pub fn median_of_each<const N: usize>(by_round: &[[f64; N]]) -> [f64; N] {
+    std::array::from_fn(|column| {
+        let mut values = Vec::from_iter(by_round.iter().map(|round| round[column]));
+        quantile(&mut values, 0.5)
+    })
+}
+
 /// Interpolates between the two nearest samples.
 pub fn quantile(samples: &mut [f64], fraction: f64) -> f64 {
     samples.sort_by(f64::total_cmp);

@@ -44,7 +44,7 @@ impl Traffic {
     pub fn messages<T: Payload>(
         &self,
         serials: Range<usize>,
-    ) -> impl ExactSizeIterator<Item = (T, Priority)> + Send {
+    ) -> impl ExactSizeIterator<Item = (T, Priority)> + Clone + Send {
         let priorities = &self.0[serials.clone()];
         serials
             .zip(priorities)
@@ -70,6 +70,14 @@ impl Traffic {
         let sent = Checksum::of(0..self.len() as u64);
         assert_eq!(received, sent, "what was received is not what was sent");
     }
+}
+
+/// A number that looks random, and is the same for the same `serial`.
+#[inline]
+pub fn scramble(serial: u64) -> u64 {
+    let mixed = serial.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    let mixed = (mixed ^ mixed >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb) >> 1
 }
 
 /// Does not depend on order. Squares keep a loss and a repeat from cancelling out as easily as

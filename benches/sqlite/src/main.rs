@@ -1,6 +1,7 @@
 //! Prints Markdown tables: a durable queue against SQLite, and the time to open a backlog.
 //!
-//! An argument picks rows by name, such as `16` or `backlog`.
+//! An argument picks rows by name, such as `16` or `backlog`. `--quick` takes one round with a
+//! tenth of the messages: enough to see that all is in order, not to quote.
 //! The queues live in the temporary directory (`TMPDIR`), which must be on the disk to measure.
 
 mod queue;
@@ -11,6 +12,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use overtake::Priority;
+use pollster::block_on;
 
 use crate::{queue::Queue, table::Table};
 
@@ -29,6 +31,10 @@ trait Contender: Sync + Sized {
     fn send_batch(&self, messages: impl Iterator<Item = (String, Priority)>) -> Result<()>;
     /// Returns how many bytes of payload it received.
     fn receive_and_ack(&self, count: usize) -> Result<usize>;
+    /// The same from a task. SQLite has no async form, and is spared the hop to a blocking thread.
+    async fn receive_and_ack_async(&self, count: usize) -> Result<usize> {
+        self.receive_and_ack(count)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -37,25 +43,43 @@ enum Shape {
     Reopened,
     Batches,
     ReceiveAndAck,
+    ReceiveAndAckAsync,
 }
 
-const SHAPES: [(&str, Shape, usize); 5] = [
+const SHAPES: [(&str, Shape, usize); 6] = [
     ("1 sender", Shape::Senders(1), 1_000),
     ("1 sender, reopened folder", Shape::Reopened, 1_000),
     ("16 senders", Shape::Senders(16), 3_200),
     ("batches of 256", Shape::Batches, 200 * BATCH_LEN),
     ("receive + ack", Shape::ReceiveAndAck, 200 * BATCH_LEN),
+    (
+        "receive + ack, async",
+        Shape::ReceiveAndAckAsync,
+        200 * BATCH_LEN,
+    ),
 ];
 
 fn main() -> Result<()> {
-    let filter = std::env::args().nth(1).unwrap_or_default();
+    let (flags, filters): (Vec<_>, Vec<_>) =
+        std::env::args().skip(1).partition(|it| it == "--quick");
+    let (rounds, divisor) = if flags.is_empty() {
+        (ROUNDS, 1)
+    } else {
+        (1, 10)
+    };
+    let selects = |name: &str| filters.is_empty() || filters.iter().any(|it| name.contains(it));
+    if !selects("backlog") && !SHAPES.iter().any(|(name, ..)| selects(name)) {
+        return Err(format!("no row's name contains {filters:?}").into());
+    }
+
     println!("| Messages a second | overtake | SQLite | Ratio |\n|---|--:|--:|--:|");
     for (name, shape, count) in SHAPES {
-        if !name.contains(&filter) {
+        if !selects(name) {
             continue;
         }
+        let count = count / divisor;
         let (mut ours, mut theirs) = (Vec::new(), Vec::new());
-        for _ in 0..ROUNDS {
+        for _ in 0..rounds {
             ours.push(measure::<Queue>(shape, count)?);
             theirs.push(measure::<Table>(shape, count)?);
         }
@@ -66,15 +90,15 @@ fn main() -> Result<()> {
         );
     }
 
-    if "backlog".contains(&filter) {
-        print_times_to_open()?;
+    if selects("backlog") {
+        print_times_to_open(divisor)?;
     }
     Ok(())
 }
 
-fn print_times_to_open() -> Result<()> {
+fn print_times_to_open(divisor: usize) -> Result<()> {
     println!("\n| Backlog | Open, ms | µs a message |\n|--:|--:|--:|");
-    for count in [250_000, 500_000, 1_000_000, 2_000_000] {
+    for count in [250_000, 500_000, 1_000_000, 2_000_000].map(|count| count / divisor) {
         let seconds = time_to_open(count)?;
         let each = seconds * 1e6 / count as f64;
         println!("| {count} | {:.0} | {each:.2} |", seconds * 1e3);
@@ -89,7 +113,7 @@ fn measure<C: Contender>(shape: Shape, count: usize) -> Result<Duration> {
     }
     let contender = C::open(folder.path())?;
     send_singly(&contender, WARM_UP)?;
-    if let Shape::ReceiveAndAck = shape {
+    if let Shape::ReceiveAndAck | Shape::ReceiveAndAckAsync = shape {
         send_batches(&contender, count)?;
     }
 
@@ -105,6 +129,10 @@ fn measure<C: Contender>(shape: Shape, count: usize) -> Result<Duration> {
         })?,
         Shape::Batches => send_batches(&contender, count)?,
         Shape::ReceiveAndAck => assert_eq!(contender.receive_and_ack(count)?, count * PAYLOAD_LEN),
+        Shape::ReceiveAndAckAsync => {
+            let received = block_on(contender.receive_and_ack_async(count))?;
+            assert_eq!(received, count * PAYLOAD_LEN);
+        }
     }
     Ok(start.elapsed())
 }

@@ -27,4 +27,12 @@ impl Contender for Queue {
         let mut consumer = self.consumer();
         (0..count).map(|_| Ok(consumer.recv()?.ack()?.len())).sum()
     }
+
+    async fn receive_and_ack_async(&self, count: usize) -> Result<usize> {
+        let (mut consumer, mut bytes) = (self.consumer(), 0);
+        for _ in 0..count {
+            bytes += consumer.recv_async().await?.ack()?.len();
+        }
+        Ok(bytes)
+    }
 }

@@ -3,5 +3,6 @@
 pub mod fifo;
 pub mod lanes;
 pub mod locked;
+pub mod masked;
 pub mod priority_channel;
 pub mod semaphore;

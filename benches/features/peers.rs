@@ -1,0 +1,137 @@
+//! Crates that do one of our features and little else. Each runs on one thread, tracks no acks,
+//! and gets the settings and the hasher that make it fastest.
+
+use std::{
+    borrow::Borrow,
+    hash::{Hash, Hasher},
+    time::{Duration, Instant},
+};
+
+use foldhash::fast::RandomState;
+use futures::StreamExt;
+use overtake::Priority;
+use parking_lot::Mutex;
+use tokio_util::time::DelayQueue;
+
+use crate::{
+    feature::HOUR,
+    specialists::{delay_of, key_of},
+    support::{ends::Sink, job::Job, payload::Payload, traffic::Checksum},
+};
+
+/// `priority-queue` under a mutex. A key that is waiting already refuses the message.
+pub fn dedup<T: Payload>(job: &Job) -> Duration {
+    let queue = Mutex::new(KeyedQueue::default());
+    let send = |payload: T, priority| {
+        let key = key_of(payload.serial());
+        let mut queue = queue.lock();
+        assert!(!queue.messages.contains(key.as_str()), "each key is new");
+        queue.push(key, payload, priority);
+    };
+    in_turns(job, 1, send, || queue.lock().pop())
+}
+
+/// tokio-util's `DelayQueue`, which has no lock. Tokio's paused clock plays our `ManualClock`.
+pub fn delay_queue<T: Payload>(job: &Job) -> Duration {
+    let run = async {
+        let mut queue = DelayQueue::new();
+        let mut received = Checksum::default();
+        let start = Instant::now();
+        for serials in job.traffic.backlogs(job.depth()) {
+            // The paused clock is slower to read than the real one, so the sends share a reading.
+            let now = tokio::time::Instant::now();
+            for (payload, _) in job.traffic.messages::<T>(serials) {
+                let due = now + delay_of(payload.serial());
+                queue.insert_at(payload, due);
+            }
+            tokio::time::sleep(HOUR).await;
+            while let Some(expired) = queue.next().await {
+                received.accept(expired.get_ref());
+            }
+        }
+        (start.elapsed(), received)
+    };
+    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    let runtime = runtime.enable_time().start_paused(true).build();
+    let runtime = runtime.expect("tokio starts");
+    let (time, received) = runtime.block_on(tokio::task::unconstrained(run));
+    job.traffic.verify(received);
+    time
+}
+
+/// Sends each backlog `sends` times, and then receives one message for each of its members.
+fn in_turns<T: Payload>(
+    job: &Job,
+    sends: usize,
+    send: impl Fn(T, Priority),
+    receive: impl Fn() -> T,
+) -> Duration {
+    let mut received = Checksum::default();
+    let start = Instant::now();
+    for serials in job.traffic.backlogs(job.depth()) {
+        for _ in 0..sends {
+            for (payload, priority) in job.traffic.messages(serials.clone()) {
+                send(payload, priority);
+            }
+        }
+        serials.for_each(|_| received.accept(&receive()));
+    }
+    let time = start.elapsed();
+    job.traffic.verify(received);
+    time
+}
+
+struct KeyedQueue<T> {
+    /// The heap's order is one word: the priority, and below it the complement of the send number.
+    messages: priority_queue::PriorityQueue<Keyed<T>, u64, RandomState>,
+    sent: u64,
+}
+
+const SEND_NUMBER: u64 = (1 << 56) - 1;
+
+impl<T> Default for KeyedQueue<T> {
+    fn default() -> Self {
+        Self {
+            messages: priority_queue::PriorityQueue::with_default_hasher(),
+            sent: 0,
+        }
+    }
+}
+
+impl<T> KeyedQueue<T> {
+    fn push(&mut self, key: String, payload: T, priority: Priority) {
+        self.sent += 1;
+        let order = u64::from(priority.get()) << 56 | !self.sent & SEND_NUMBER;
+        self.messages.push(Keyed { key, payload }, order);
+    }
+
+    fn pop(&mut self) -> T {
+        self.messages.pop().expect("a message").0.payload
+    }
+}
+
+/// Hashes and compares as its key, so that the payload needs no second map.
+struct Keyed<T> {
+    key: String,
+    payload: T,
+}
+
+impl<T> Borrow<str> for Keyed<T> {
+    fn borrow(&self) -> &str {
+        &self.key
+    }
+}
+
+impl<T> Hash for Keyed<T> {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.key.hash(hasher);
+    }
+}
+
+impl<T> PartialEq for Keyed<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.key == other.key
+    }
+}
+
+impl<T> Eq for Keyed<T> {}
