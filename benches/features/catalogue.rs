@@ -3,11 +3,14 @@
 
 use std::time::Duration;
 
-use overtake::{AckMode, Backoff, Dispatch, Order, Overflow, Priority, QueueBuilder, SendOptions};
+use overtake::{
+    AckMode, Backoff, Dispatch, Order, Overflow, Priority, QueueBuilder, SendOptions, TenantLimits,
+};
 
 use crate::{
     feature::{Feature, HOUR},
     settling::Settle,
+    specialists::tenant_of,
     support::{
         job::Shape,
         payload::{Key, Payload},
@@ -37,6 +40,8 @@ pub fn main_features<T: Payload>() -> Vec<Feature<T>> {
         row("nack storm, no backoff")
             .queue(|q| retrying(q, Backoff::none()))
             .settle(Settle::NackHalf),
+        row("observe").queue(|q| q.observe()),
+        row("tickets").tracked(),
     ]
 }
 
@@ -79,6 +84,14 @@ pub fn other_features<T: Payload>() -> Vec<Feature<T>> {
         row("max_in_flight").queue(|q| q.max_in_flight(1000)),
         row("rate limit, not reached").queue(|q| q.rate_limit(1_000_000, Duration::from_millis(1))),
         own_groups("a group for each"),
+        row("rate limit with a reserve").queue(|q| {
+            q.rate_limit(1_000_000, Duration::from_millis(1))
+                .rate_reserve(Priority::HIGH, 1000)
+        }),
+        row("500 tenants in ten lanes").options(one_of_500_tenants),
+        row("500 tenants, limits not reached")
+            .queue(|q| q.tenant_limits(TenantLimits::new().max_in_flight(1000).capacity(ROOMY)))
+            .options(one_of_500_tenants),
     ]
 }
 
@@ -97,6 +110,15 @@ pub fn hard_cases<T: Payload>(deep: Shape) -> Vec<(Feature<T>, Shape)> {
         queue.send(T::new(0), options).expect("room");
         None
     });
+    let paused = row("plain, beside 10,000 paused tenants").beforehand(|queue| {
+        for serial in 0..10_000 {
+            let (name, priority) = (Key::new(serial), Priority::ALL[serial as usize % 10]);
+            queue.tenant(name.as_str()).pause_for(HOUR);
+            let options = SendOptions::new(priority).tenant(name.as_str());
+            queue.send(T::new(serial), options).expect("room");
+        }
+        None
+    });
     let one_group = row("all in one group").options(|_, p| SendOptions::new(p).group("one"));
     let blocking = row("capacity 1024, sender blocks (1:1)").queue(|q| q.capacity(1024));
     vec![
@@ -104,6 +126,7 @@ pub fn hard_cases<T: Payload>(deep: Shape) -> Vec<(Feature<T>, Shape)> {
         (one_group, Shape::ALL_AT_ONCE),
         (stuck, Shape::THOUSANDS),
         (far_off, Shape::THOUSANDS),
+        (paused, Shape::THOUSANDS),
         (blocking, Shape::Parallel(1, 1)),
     ]
 }
@@ -119,6 +142,10 @@ fn now_and_then(
     } else {
         priority.into()
     }
+}
+
+fn one_of_500_tenants(serial: u64, priority: Priority) -> SendOptions {
+    SendOptions::new(priority).tenant(tenant_of(serial, 500).as_str())
 }
 
 fn own_groups<T: Payload>(name: &'static str) -> Feature<T> {

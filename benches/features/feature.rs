@@ -1,10 +1,17 @@
 //! A feature is a set of departures from the plain path. This runs traffic through one.
 
-use std::{convert::identity, sync::Arc, time::Duration};
+use std::{
+    convert::identity,
+    iter, mem,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use overtake::{
-    ConsumerConfig, Delivery, ManualClock, Priority, PriorityQueue, QueueBuilder, SendOptions,
+    ConsumerConfig, Delivery, ManualClock, Outcome, Priority, PriorityQueue, QueueBuilder,
+    SendOptions, Ticket,
 };
+use parking_lot::Mutex;
 
 use crate::{
     settling::{Settle, Settler},
@@ -33,6 +40,8 @@ pub struct Feature<T: Payload> {
     options: Option<MakeOptions>,
     prepare: Option<Prepare<T>>,
     manual_clock: bool,
+    tracked: bool,
+    sends: usize,
 }
 
 impl<T: Payload> Feature<T> {
@@ -45,6 +54,8 @@ impl<T: Payload> Feature<T> {
             options: None,
             prepare: None,
             manual_clock: false,
+            tracked: false,
+            sends: 1,
         }
     }
 
@@ -77,6 +88,17 @@ impl<T: Payload> Feature<T> {
         self
     }
 
+    /// Every message has a ticket, whose outcome is read.
+    pub fn tracked(mut self) -> Self {
+        self.tracked = true;
+        self
+    }
+
+    /// Each backlog is sent this many times over. For one-thread shapes, and keys that coalesce.
+    pub fn sends(self, sends: usize) -> Self {
+        Self { sends, ..self }
+    }
+
     pub fn time(&self, interface: Interface, job: &Job) -> Duration {
         let clock = self.manual_clock.then(ManualClock::new);
         let mut builder = (self.queue)(PriorityQueue::builder());
@@ -94,13 +116,45 @@ impl<T: Payload> Feature<T> {
             let worker = interface.worker(consumer.expect("valid settings"));
             Settler::new(worker, self.settle)
         }));
+        let tickets = self.tracked.then(Arc::<Tickets>::default);
         let sender = Arc::new(Sending {
             producer: interface.producer(queue),
             options: self.options,
+            sends: self.sends,
+            tickets: tickets.clone(),
             clock,
             _bystanders: bystanders,
         });
-        interface.drive((sender, settlers), job)
+        let time = interface.drive((sender, settlers), job);
+        time + tickets.map_or(Duration::ZERO, |tickets| tickets.read_the_last())
+    }
+}
+
+/// The tickets whose outcome has not been read yet.
+#[derive(Default)]
+struct Tickets(Mutex<Vec<Ticket>>);
+
+impl Tickets {
+    /// Checks the outcomes that have come, and hands over the tickets that are still open.
+    fn read(&self) -> Vec<Ticket> {
+        let mut tickets = mem::take(&mut *self.0.lock());
+        tickets.retain(|ticket| {
+            let outcome = ticket.wait_timeout(Duration::ZERO);
+            assert!(matches!(outcome, None | Some(Outcome::Acked)));
+            outcome.is_none()
+        });
+        tickets
+    }
+
+    fn keep(&self, tickets: Vec<Ticket>) {
+        *self.0.lock() = tickets;
+    }
+
+    /// The last backlog's tickets outlast the timed run, but reading them is part of its cost.
+    fn read_the_last(&self) -> Duration {
+        let start = Instant::now();
+        assert!(self.read().is_empty(), "every message was acked");
+        start.elapsed()
     }
 }
 
@@ -123,6 +177,8 @@ impl<T: Payload> Drop for Bystanders<T> {
 struct Sending<T: Payload> {
     producer: Producer<T>,
     options: Option<MakeOptions>,
+    sends: usize,
+    tickets: Option<Arc<Tickets>>,
     clock: Option<ManualClock>,
     _bystanders: Option<Bystanders<T>>,
 }
@@ -137,9 +193,16 @@ impl<T: Payload> Sending<T> {
 
 impl<T: Payload> Sender<T> for Arc<Sending<T>> {
     fn send_all(&self, messages: impl Messages<T>) {
-        match self.options {
-            Some(options) => self.producer.send(with_options(messages, options)),
-            None => self.producer.send_all(messages),
+        if let Some(tickets) = &self.tickets {
+            let mut open = tickets.read();
+            self.producer.send(with_tickets(messages, &mut open));
+            tickets.keep(open);
+        } else if let Some(options) = self.options {
+            for messages in iter::repeat_n(messages, self.sends) {
+                self.producer.send(with_options(messages, options));
+            }
+        } else {
+            self.producer.send_all(messages);
         }
         self.let_time_pass();
     }
@@ -148,12 +211,30 @@ impl<T: Payload> Sender<T> for Arc<Sending<T>> {
 impl<T: Payload> AsyncSender<T> for Arc<Sending<T>> {
     async fn send_all_async(&self, messages: impl Messages<T>) {
         let Sending { producer, .. } = &**self;
-        match self.options {
-            Some(options) => producer.send_async(with_options(messages, options)).await,
-            None => producer.send_all_async(messages).await,
+        if let Some(tickets) = &self.tickets {
+            let mut open = tickets.read();
+            producer.send_async(with_tickets(messages, &mut open)).await;
+            tickets.keep(open);
+        } else if let Some(options) = self.options {
+            for messages in iter::repeat_n(messages, self.sends) {
+                producer.send_async(with_options(messages, options)).await;
+            }
+        } else {
+            producer.send_all_async(messages).await;
         }
         self.let_time_pass();
     }
+}
+
+fn with_tickets<T: Payload>(
+    messages: impl Messages<T>,
+    tickets: &mut Vec<Ticket>,
+) -> impl ExactSizeIterator<Item = (T, SendOptions)> + Send {
+    messages.map(|(payload, priority)| {
+        let (options, ticket) = SendOptions::new(priority).tracked();
+        tickets.push(ticket);
+        (payload, options)
+    })
 }
 
 pub fn with_options<T: Payload>(

@@ -1,18 +1,20 @@
 //! Operations on a standing backlog. Each times only itself, and then checks what it did.
 
 use std::{
+    convert::identity,
     hint::black_box,
     time::{Duration, Instant},
 };
 
 use overtake::{
     Backoff, Consumer, ConsumerConfig, Delivery, ManualClock, MessageId, Overflow, Priority,
-    PriorityQueue, QueueBuilder, SendError, SendOptions, SettleError,
+    PriorityQueue, QueueBuilder, SendError, SendOptions, SettleError, Status,
 };
 
 use crate::{
     catalogue::{overflowing, scattered},
     feature::{HOUR, with_options},
+    specialists::rank_of,
     support::{
         ends::Messages,
         ours::Interface::{self, Async, Batch, Recv},
@@ -23,6 +25,7 @@ use crate::{
 };
 
 type Operation = fn(Backlog<'_>) -> Duration;
+type Settings<T> = fn(QueueBuilder<T>) -> QueueBuilder<T>;
 
 pub fn all<T: Payload>() -> Vec<(&'static str, Operation)> {
     use Overflow::{EvictLowest, EvictOldest};
@@ -35,7 +38,15 @@ pub fn all<T: Payload>() -> Vec<(&'static str, Operation)> {
         }),
         ("cancel, random order", |b| b.cancel::<T>()),
         ("reprioritize, random order", |b| b.reprioritize::<T>()),
-        ("stats, one call", |b| b.stats::<T>()),
+        ("rerank, random order", |b| b.rerank::<T>()),
+        ("status, random order", |b| b.status::<T>(identity)),
+        ("status, random order, observed", |b| {
+            b.status::<T>(QueueBuilder::observe)
+        }),
+        ("stats, one call", |b| b.stats::<T>(identity)),
+        ("stats, one call, observed", |b| {
+            b.stats::<T>(QueueBuilder::observe)
+        }),
         ("browse", |b| b.browse::<T>()),
         ("drain", |b| b.drain::<T>()),
         ("shutdown", |b| b.restart::<T>().0),
@@ -96,8 +107,25 @@ impl Backlog<'_> {
         time
     }
 
-    fn stats<T: Payload>(self) -> Duration {
+    fn rerank<T: Payload>(self) -> Duration {
         let (queue, ids) = self.fill::<T>(PriorityQueue::builder());
+        let mut ids = self.shuffled(ids).into_iter();
+        let (time, moved) = timed(|| ids.all(|id| queue.rerank(id, rank_of(id.into()))));
+        assert!(moved, "every message was waiting");
+        self.verify(queue.drain());
+        time
+    }
+
+    fn status<T: Payload>(self, settings: Settings<T>) -> Duration {
+        let (queue, ids) = self.fill(settings(PriorityQueue::builder()));
+        let mut ids = self.shuffled(ids).into_iter();
+        let (time, ready) = timed(|| ids.all(|id| queue.status(id) == Status::Ready));
+        assert!(ready, "every message was ready");
+        time
+    }
+
+    fn stats<T: Payload>(self, settings: Settings<T>) -> Duration {
+        let (queue, ids) = self.fill(settings(PriorityQueue::builder()));
         let sees_all = |_| black_box(queue.stats()).waiting == ids.len();
         let (time, right) = timed(|| ids.iter().all(sees_all));
         assert!(right, "every message was waiting");

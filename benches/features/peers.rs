@@ -3,10 +3,11 @@
 
 use std::{
     borrow::Borrow,
-    hash::{Hash, Hasher},
+    hash::{BuildHasher, Hash, Hasher},
     time::{Duration, Instant},
 };
 
+use firq_core::{DequeueResult, EnqueueResult, Scheduler, SchedulerConfig, Task};
 use foldhash::fast::RandomState;
 use futures::StreamExt;
 use overtake::Priority;
@@ -15,9 +16,43 @@ use tokio_util::time::DelayQueue;
 
 use crate::{
     feature::HOUR,
-    specialists::{delay_of, key_of},
+    specialists::{delay_of, key_of, rank_of, tenant_of},
     support::{ends::Sink, job::Job, payload::Payload, traffic::Checksum},
 };
+
+/// `firq-core`. It knows a tenant by a number, so each name is hashed to one.
+pub fn firq<T: Payload, const TENANTS: u64>(job: &Job) -> Duration {
+    let names = RandomState::default();
+    let scheduler = Scheduler::new(SchedulerConfig {
+        max_global: usize::MAX,
+        max_per_tenant: usize::MAX,
+        // Tenants still alternate, and it seldom has to go round just to give them credit.
+        quantum: 1000,
+        top_tenants_capacity: 0,
+        ..SchedulerConfig::default()
+    });
+    // It is only for the scheduler's metrics, so the sends share one reading.
+    let enqueue_ts = Instant::now();
+    let send = |payload: T, _| {
+        let tenant = names.hash_one(tenant_of(payload.serial(), TENANTS).as_str());
+        let task = Task {
+            payload,
+            enqueue_ts,
+            deadline: None,
+            priority: firq_core::Priority::Normal,
+            cost: 1,
+        };
+        let sent = scheduler.enqueue(tenant.into(), task);
+        assert!(matches!(sent, EnqueueResult::Enqueued), "there is room");
+    };
+    // It says `Empty` after a round in which it only gave credit.
+    let receive = || loop {
+        if let DequeueResult::Task { task, .. } = scheduler.try_dequeue() {
+            return task.payload;
+        }
+    };
+    in_turns(job, 1, send, receive)
+}
 
 /// `priority-queue` under a mutex. A key that is waiting already refuses the message.
 pub fn dedup<T: Payload>(job: &Job) -> Duration {
@@ -29,6 +64,26 @@ pub fn dedup<T: Payload>(job: &Job) -> Duration {
         queue.push(key, payload, priority);
     };
     in_turns(job, 1, send, || queue.lock().pop())
+}
+
+/// `priority-queue` under a mutex. A key that is waiting already takes the new payload.
+pub fn coalescing<T: Payload, const SENDS: usize>(job: &Job) -> Duration {
+    let queue = Mutex::new(KeyedQueue::default());
+    let send = |payload: T, priority| {
+        let key = key_of(payload.serial());
+        queue.lock().replace(key, payload, priority);
+    };
+    in_turns(job, SENDS, send, || queue.lock().pop())
+}
+
+/// `async-priority-channel`, which is spared keeping equal ranks in order.
+pub fn ranks<T: Payload>(job: &Job) -> Duration {
+    let (sender, receiver) = async_priority_channel::unbounded();
+    let send = |payload: T, _| {
+        let rank = rank_of(payload.serial());
+        assert!(sender.try_send(payload, rank).is_ok(), "there is room");
+    };
+    in_turns(job, 1, send, || receiver.try_recv().expect("a message").0)
 }
 
 /// tokio-util's `DelayQueue`, which has no lock. Tokio's paused clock plays our `ManualClock`.
@@ -103,6 +158,17 @@ impl<T> KeyedQueue<T> {
         self.sent += 1;
         let order = u64::from(priority.get()) << 56 | !self.sent & SEND_NUMBER;
         self.messages.push(Keyed { key, payload }, order);
+    }
+
+    fn replace(&mut self, key: String, payload: T, priority: Priority) {
+        let Some((waiting, &order)) = self.messages.get_mut(key.as_str()) else {
+            return self.push(key, payload, priority);
+        };
+        waiting.payload = payload;
+        let raised = u64::from(priority.get()) << 56 | order & SEND_NUMBER;
+        if raised > order {
+            self.messages.change_priority(key.as_str(), raised);
+        }
     }
 
     fn pop(&mut self) -> T {

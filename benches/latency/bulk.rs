@@ -9,7 +9,11 @@ use overtake::{Priority, PriorityQueue, SendOptions, Stats};
 
 use crate::{
     pauses::{PROBE, Pause, watch},
-    support::{ours::Interface, payload::Key, traffic::Checksum},
+    support::{
+        ours::Interface,
+        payload::Key,
+        traffic::{Checksum, scramble},
+    },
 };
 
 const MILLION: usize = 1_000_000;
@@ -37,11 +41,15 @@ pub fn cases() -> Vec<Case> {
         case("keys shrink", MILLION, |n| shrink(n, keyed)),
         case("keys shrink", 10 * MILLION, |n| shrink(n, keyed)),
         case("groups grow", MILLION, |n| grow(n, grouped)),
+        case("tenants grow", MILLION, |n| grow(n, own_tenant)),
+        case("tenants shrink", MILLION, |n| shrink(n, own_tenant)),
+        case("ranks grow", MILLION, |n| grow(n, ranked)),
         case("redrive of one letter", MILLION, |n| redrive(n, 1)),
         case("redrive of all letters", MILLION, |n| redrive(n, n)),
         case("take_dead_letters", MILLION, take_dead_letters),
         case("drain", 20 * MILLION, |n| drain(n, plain)),
         case("drain of keys", MILLION, |n| drain(n, keyed)),
+        case("drain of a tenant", MILLION, drain_a_tenant),
     ]
 }
 
@@ -55,6 +63,14 @@ fn keyed(serial: u64) -> SendOptions {
 
 fn grouped(serial: u64) -> SendOptions {
     plain(serial).group(Key::new(serial).as_str())
+}
+
+fn own_tenant(serial: u64) -> SendOptions {
+    plain(serial).tenant(Key::new(serial).as_str())
+}
+
+fn ranked(serial: u64) -> SendOptions {
+    plain(serial).rank(scramble(serial).cast_signed())
 }
 
 /// On the real clock, so that it is the timer thread that does the work.
@@ -126,6 +142,13 @@ fn take_dead_letters(count: u64) -> Pause {
 fn drain(count: u64, options: fn(u64) -> SendOptions) -> Pause {
     let queue = filled(count, options);
     let (pause, drained) = watch(&queue, || queue.drain());
+    assert_eq!(checksum(drained), checksum(0..count));
+    pause
+}
+
+fn drain_a_tenant(count: u64) -> Pause {
+    let queue = filled(count, |serial| plain(serial).tenant("campaign"));
+    let (pause, drained) = watch(&queue, || queue.tenant("campaign").drain());
     assert_eq!(checksum(drained), checksum(0..count));
     pause
 }

@@ -47,6 +47,16 @@ fn cases() -> Vec<Case> {
         case("500 groups", |n, plain| {
             plain.group(Key::new(n % 500).as_str())
         }),
+        case("500 tenants", |n, plain| {
+            plain.tenant(Key::new(n % 500).as_str())
+        }),
+        case("a tenant for each", |n, plain| {
+            plain.tenant(Key::new(n).as_str())
+        }),
+        Case {
+            queue: QueueBuilder::observe,
+            ..case("observe", |_, plain| plain)
+        },
         case("dedup keys", |n, plain| {
             plain.dedup_key(Key::new(n).as_str())
         }),
