@@ -4,13 +4,15 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use crate::time::{Time, wall_clock};
+use super::clock::wall_clock;
+use crate::types::time::Time;
 
 /// A clock that moves only when told to, so that a test of an hour's backoff takes no time.
 ///
-/// It drives backoff, delays, TTLs, ack timeouts and the rate limit. The timeout, linger and
-/// grace arguments of methods stay in real time. Clones share one time, and one clock can drive
-/// several queues. Time that it advances between a shutdown and a restore is time spent down.
+/// It drives backoff, delays, TTLs, ack timeouts, timed pauses and the rate limit, and under it
+/// jitter is the same in every run. The timeout, linger and grace arguments of methods stay in real
+/// time. Clones share one time, and one clock can drive several queues. Time that it advances
+/// between a shutdown and a restore is time spent down.
 ///
 /// ```
 /// use std::time::Duration;
@@ -42,7 +44,7 @@ struct Dial {
 
 /// A queue, as its manual clock sees it.
 pub(crate) trait Driven: Send + Sync {
-    /// Does all that is due, and says when to call again.
+    /// Does all that is due, and says when, on this clock, to call again.
     fn tick(&self) -> Time;
 }
 
