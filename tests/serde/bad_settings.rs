@@ -59,6 +59,20 @@ fn a_bad_queue_value_is_named_with_its_key() {
         ("rate_limit = 10", ["`rate_limit`", "10/s"]),
         ("rate_limit = 'many/s'", ["`rate_limit`", "many"]),
         ("rate_limit.deliveries = 5", ["`rate_limit`", "`per`"]),
+        ("rate_reserve.high = -1", ["`rate_reserve.high`", "-1"]),
+        ("tenant_limits = 5", ["`tenant_limits`", "weight"]),
+        ("tenants = ['acme']", ["`tenants`", "a list"]),
+        (
+            "tenants.Acme.weight = 0.5",
+            ["`tenants.Acme.weight`", "0.5"],
+        ),
+        ("tenants.Acme.prefetch = 1", ["`tenants.Acme`", "prefetch"]),
+        ("observe = 'often'", ["`observe`", "often"]),
+        ("name = ['sms']", ["`name`", "a name"]),
+        ("memory_limit = 0.5", ["`memory_limit`", "64 MiB"]),
+        ("memory_limit = '-1 MB'", ["`memory_limit`", "-1 MB"]),
+        ("disk_limit = '1,5 GB'", ["`disk_limit`", "1,5 GB"]),
+        ("disk_limit = '99 EB'", ["`disk_limit`", "99 EB"]),
     ] {
         assert_refused::<QueueConfig>(toml, &parts);
     }
@@ -92,6 +106,8 @@ fn a_key_given_twice_is_refused_however_it_is_spelled() {
     assert_refused::<QueueConfig>("headroom = { high = 1, 7 = 2 }", &["7 is given twice"]);
     let error = serde_json::from_str::<QueueConfig>(r#"{"backoff": {"max": "1s", "max": "2s"}}"#);
     assert_mentions(error.unwrap_err(), &["`max` is given twice"]);
+    let error = serde_json::from_str::<QueueConfig>(r#"{"tenants": {"a": {}, "a": {}}}"#);
+    assert_mentions(error.unwrap_err(), &["`tenants`", r#""a" is given twice"#]);
 }
 
 #[test]
@@ -106,6 +122,13 @@ fn an_error_has_the_line_of_its_key() {
 }
 
 #[test]
+fn an_error_in_an_inner_table_has_its_own_line() {
+    let toml = "[tenants.acme]\nweight = 2\ncapacity = 'five'";
+    let error = toml::from_str::<QueueConfig>(toml).unwrap_err();
+    assert_mentions(error, &["line 3", "`tenants.acme.capacity`"]);
+}
+
+#[test]
 fn a_senseless_setting_meets_the_builders_check() {
     for (toml, setting) in [
         ("capacity = 0", "capacity"),
@@ -115,6 +138,9 @@ fn a_senseless_setting_meets_the_builders_check() {
         ("rate_limit = '0/s'", "rate_limit"),
         ("headroom.high = 1", "headroom"),
         ("overflow = 'evict_oldest'", "overflow"),
+        ("rate_reserve.high = 1", "rate_reserve"),
+        ("tenant_limits.weight = 0", "weight"),
+        ("tenants.acme.capacity = 0", "capacity"),
     ] {
         let built = PriorityQueue::<()>::builder().config(load(toml)).build();
         assert_eq!(built.unwrap_err().setting(), setting);

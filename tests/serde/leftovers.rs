@@ -3,15 +3,16 @@
 use std::time::Duration;
 
 use overtake::{
-    Backoff, DeadReason, Leftovers, ManualClock, Priority, PriorityQueue, QueueBuilder, SendError,
-    SendOptions,
+    Backoff, DeadReason, Leftovers, ManualClock, Overflow, Priority, PriorityQueue, QueueBuilder,
+    SendError, SendOptions, TenantLimits,
 };
 use serde_json::{Value, json};
 
-use crate::{ack_ready, assert_mentions, secs};
+use crate::{ack_ready, assert_mentions, assert_survives_every_format, secs};
 
-/// Written by version 1 of the format. It must load for ever, so never change it.
+/// A file of each version of the format. They must load for ever, so never change them.
 const V1: &str = include_str!("../fixtures/leftovers-v1.json");
+const V2: &str = include_str!("../fixtures/leftovers-v2.json");
 
 fn builder(clock: &ManualClock) -> QueueBuilder<String> {
     PriorityQueue::builder()
@@ -168,39 +169,98 @@ fn version_1_restores() {
 }
 
 #[test]
-fn version_1_is_what_is_written() {
-    let leftovers: Leftovers<String> = serde_json::from_str(V1).unwrap();
+fn version_2_restores() {
+    let queue = builder(&ManualClock::new())
+        .restore(serde_json::from_str(V2).unwrap())
+        .overflow(Overflow::Reject)
+        .build()
+        .unwrap();
+    let acme = || normal().tenant("acme");
+
+    let newer = queue.send("newer position".into(), acme().coalesce_key("position"));
+    assert_eq!(newer.unwrap().to_string(), "4");
+    let refused = queue.send(String::new(), acme());
+    assert!(
+        matches!(refused, Err(SendError::Full(_))),
+        "its capacity is 3"
+    );
+    assert_eq!(
+        ack_ready(&mut queue.consumer()),
+        ["high rank", "newer position", "low rank"]
+    );
+    queue.tenant("paused").resume();
+    assert_eq!(ack_ready(&mut queue.consumer()), ["behind a pause"]);
+
+    let info = queue.take_dead_letters().remove(0).info();
+    assert_eq!((info.tenant(), info.rank()), (Some("acme"), 7));
+}
+
+#[test]
+fn version_2_is_what_is_written() {
+    let leftovers: Leftovers<String> = serde_json::from_str(V2).unwrap();
     assert_eq!(
         serde_json::to_value(&leftovers).unwrap(),
-        V1.parse::<Value>().unwrap()
+        V2.parse::<Value>().unwrap()
     );
 }
 
 #[test]
-fn a_format_without_null_holds_leftovers_too() {
-    let leftovers: Leftovers<String> = serde_json::from_str(V1).unwrap();
-    assert_eq!(
-        toml::from_str(&toml::to_string(&leftovers).unwrap()),
-        Ok(leftovers)
-    );
+fn formats_without_null_or_field_names_hold_leftovers_too() {
+    for json in [V1, V2] {
+        let leftovers: Leftovers<String> = serde_json::from_str(json).unwrap();
+        assert_survives_every_format(&leftovers);
+    }
 }
 
 #[test]
-#[cfg(feature = "durable")] // For its MessagePack crate.
-fn a_format_without_field_names_holds_leftovers_too() {
-    let leftovers: Leftovers<String> = serde_json::from_str(V1).unwrap();
-    let bytes = rmp_serde::to_vec(&leftovers).unwrap();
-    assert_eq!(
-        rmp_serde::from_slice::<Leftovers<String>>(&bytes).unwrap(),
-        leftovers
-    );
+fn a_rate_limit_and_a_pause_hold_across_a_restart() {
+    let (queue, clock) = start();
+    let two_a_minute = TenantLimits::new().rate_limit(2, secs(60));
+    queue.tenant("a").set_limits(Some(two_a_minute)).unwrap();
+    queue.tenant("b").pause_for(secs(70));
+    for tenant in ["a", "a", "a", "b"] {
+        send(&queue, tenant, normal().tenant(tenant));
+    }
+    assert_eq!(ack_ready(&mut queue.consumer()), ["a", "a"]);
+
+    let queue = restart(&queue, &clock, secs(59));
+    let mut consumer = queue.consumer();
+    assert!(consumer.try_recv().is_err());
+    clock.advance(secs(1));
+    assert_eq!(ack_ready(&mut consumer), ["a"]);
+    clock.advance(secs(10));
+    assert_eq!(ack_ready(&mut consumer), ["b"]);
+}
+
+#[test]
+fn a_senseless_note_is_an_error() {
+    let ages = json!({ "secs": u64::MAX, "nanos": 0 });
+    for (pointer, value, cause) in [
+        ("/clock", ages.clone(), "584 years"),
+        ("/entries/0/delivery/at", ages, "up to `clock`"),
+        (
+            "/entries/3/tenant_limits/current/weight",
+            json!(0),
+            "weight 0",
+        ),
+        (
+            "/entries/4/queue_limits/current/capacity",
+            json!(0),
+            "capacity 0",
+        ),
+    ] {
+        let mut json: Value = V2.parse().unwrap();
+        *json["notes"].pointer_mut(pointer).unwrap() = value;
+        let error = serde_json::from_value::<Leftovers<String>>(json).unwrap_err();
+        assert_mentions(error, &[cause]);
+    }
 }
 
 #[test]
 fn a_newer_version_is_named_whatever_else_has_changed() {
-    let newer = r#"{ "archive": [], "version": 2, "waiting": "compressed" }"#;
+    let newer = r#"{ "archive": [], "version": 3, "waiting": "compressed" }"#;
     let error = serde_json::from_str::<Leftovers<String>>(newer).unwrap_err();
-    assert_mentions(error, &["version 2", "newer overtake", "reads version 1"]);
+    assert_mentions(error, &["version 3", "newer overtake", "up to version 2"]);
 }
 
 #[test]

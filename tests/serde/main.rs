@@ -4,12 +4,17 @@
 
 mod bad_settings;
 mod leftovers;
+mod old_formats;
 mod settings;
 mod values;
+mod yaml;
 
+use std::fmt::Debug;
 use std::time::Duration;
 
 use overtake::{Consumer, QueueConfig};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 fn secs(count: u64) -> Duration {
     Duration::from_secs(count)
@@ -31,4 +36,17 @@ fn assert_mentions(error: impl ToString, parts: &[&str]) {
     for part in parts {
         assert!(message.contains(part), "no {part:?} in {message:?}");
     }
+}
+
+/// TOML has no null, postcard does not describe itself, and MessagePack has both kinds of struct.
+#[track_caller]
+fn assert_survives_every_format<T: Serialize + DeserializeOwned + PartialEq + Debug>(value: &T) {
+    let copies: [T; 5] = [
+        serde_json::from_str(&serde_json::to_string(value).unwrap()).unwrap(),
+        toml::from_str(&toml::to_string(value).unwrap()).unwrap(),
+        postcard::from_bytes(&postcard::to_stdvec(value).unwrap()).unwrap(),
+        rmp_serde::from_slice(&rmp_serde::to_vec(value).unwrap()).unwrap(),
+        rmp_serde::from_slice(&rmp_serde::to_vec_named(value).unwrap()).unwrap(),
+    ];
+    assert_eq!(copies.each_ref(), [value; 5]);
 }

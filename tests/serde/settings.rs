@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use overtake::{
     AckMode, Backoff, ConsumerConfig, Dispatch, Order, Overflow, Priority, PriorityQueue,
-    QueueBuilder, QueueConfig, SendError,
+    QueueBuilder, QueueConfig, SendError, SendOptions, TenantLimits,
 };
 use serde::Deserialize;
 
@@ -40,7 +40,15 @@ fn every_queue_key_loads_from_toml_and_json() {
         overflow = "evict_lowest"
         max_in_flight = 8
         rate_limit = "9 per 10s"
+        rate_reserve = { high = 2, 9 = 3 }
+        tenant_limits = { weight = 11, capacity = 12, max_in_flight = 13, rate_limit = "14/s" }
+        close_with_last_consumer = true
+        observe = true
+        name = "sms"
+        memory_limit = "15 MiB"
+        disk_limit = 16_000
     "#;
+    let tenant = TenantLimits::new().weight(11).capacity(12);
     let expected = builder()
         .order(Order::Fifo)
         .max_redeliveries(2)
@@ -52,7 +60,15 @@ fn every_queue_key_loads_from_toml_and_json() {
         .headroom(Priority::HIGHEST, 7)
         .overflow(Overflow::EvictLowest)
         .max_in_flight(8)
-        .rate_limit(9, secs(10));
+        .rate_limit(9, secs(10))
+        .rate_reserve(Priority::HIGH, 2)
+        .rate_reserve(Priority::HIGHEST, 3)
+        .tenant_limits(tenant.max_in_flight(13).rate_limit(14, secs(1)))
+        .close_with_last_consumer()
+        .observe()
+        .name("sms")
+        .memory_limit(15 << 20)
+        .disk_limit(16_000);
     assert_means(toml, expected);
 
     let json = serde_json::to_string(&toml.parse::<toml::Table>().unwrap()).unwrap();
@@ -135,6 +151,10 @@ fn none_and_null_switch_a_limit_off() {
         "headroom",
         "max_in_flight",
         "rate_limit",
+        "rate_reserve",
+        "tenant_limits",
+        "tenants",
+        "disk_limit",
     ] {
         assert_eq!(load(&format!("{key} = 'none'")), QueueConfig::default());
         let config: QueueConfig = serde_json::from_value(serde_json::json!({ key: null })).unwrap();
@@ -153,7 +173,12 @@ fn backoff_has_a_short_and_a_long_form() {
             Backoff::fixed(secs(5)).with_jitter(),
         ),
         ("{ max = '1h' }", Backoff::exponential(secs(1), secs(3600))),
-        ("{ jitter = true }", Backoff::default().with_jitter()),
+        ("{ jitter = true }", Backoff::default()),
+        (
+            "{ jitter = false }",
+            Backoff::exponential(secs(1), secs(60)),
+        ),
+        ("{}", Backoff::default()),
     ] {
         assert_means(&format!("backoff = {form}"), builder().backoff(expected));
     }
@@ -185,6 +210,53 @@ fn a_rate_is_text_or_a_table() {
             builder().rate_limit(5, secs(60)),
         );
     }
+}
+
+#[test]
+fn a_size_is_bytes_or_has_a_unit() {
+    for (size, bytes) in [
+        ("1000", 1000),
+        ("'1000'", 1000),
+        ("1e6", 1_000_000),
+        ("'512 B'", 512),
+        ("'64 MiB'", 64 << 20),
+        ("'64mib'", 64 << 20),
+        ("'64\u{a0}Mi'", 64 << 20),
+        ("'1.5 GB'", 1_500_000_000),
+        ("'2k'", 2000),
+    ] {
+        assert_means(
+            &format!("memory_limit = {size}\n disk_limit = {size}"),
+            builder().memory_limit(bytes).disk_limit(bytes as u64),
+        );
+    }
+}
+
+#[test]
+fn a_tenants_name_is_taken_exactly() {
+    let config = load(
+        "overflow = 'reject'
+         tenant_limits.capacity = 1
+         Tenants.Big_Corp.CAPACITY = 2
+         Tenants.big-corp.capacity = 3
+         Tenants.' none'.capacity = 4",
+    );
+    let queue = builder().config(config).build().unwrap();
+    let room = ["bigcorp", "Big_Corp", "big-corp", " none", "none"].map(|tenant| {
+        let options = || SendOptions::new(Priority::LOW).tenant(tenant);
+        (0..9).filter(|&n| queue.send(n, options()).is_ok()).count()
+    });
+    assert_eq!(room, [1, 2, 3, 4, 1]);
+}
+
+#[test]
+fn tenant_limits_load_alone() {
+    let expected = TenantLimits::new().weight(2).rate_limit(5, secs(1));
+    assert_eq!(
+        toml::from_str("Weight = 2\n rateLimit = '5/s'"),
+        Ok(expected)
+    );
+    assert_eq!(toml::from_str(""), Ok(TenantLimits::new()));
 }
 
 #[test]

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::fmt::Debug;
 
-use overtake::{MessageId, Priority, PriorityQueue, Stats};
+use overtake::{ManualClock, MessageId, Priority, PriorityQueue, SendOptions, Stats};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::assert_mentions;
+use crate::{assert_mentions, assert_survives_every_format, secs};
 
 /// The value as JSON, which must read back as the same value.
 #[track_caller]
@@ -53,6 +53,39 @@ fn stats_keep_their_field_names() {
     let json = round_trip(&stats);
     assert_eq!(json["sent"], 1);
     assert_eq!(json["depth"], json!([0, 0, 1, 0, 0, 0, 0, 0, 0, 0]));
+}
+
+#[test]
+fn ages_are_a_table_of_the_priorities_that_have_one() {
+    let clock = ManualClock::new();
+    let builder = PriorityQueue::builder().clock(clock.clone()).observe();
+    let queue = builder.build().unwrap();
+    assert_survives_every_format(&queue.stats());
+
+    queue.send((), Priority::LOW).unwrap();
+    clock.advance(secs(3));
+    assert_survives_every_format(&queue.stats());
+    let expected = json!({ "2": { "secs": 3, "nanos": 0 } });
+    assert_eq!(round_trip(&queue.stats())["oldest_ready"], expected);
+}
+
+#[test]
+fn a_dead_letter_keeps_its_tenant_rank_and_key_in_every_format() {
+    let queue = PriorityQueue::new();
+    let low = || SendOptions::new(Priority::LOW).group("g");
+    for options in [
+        low(),
+        low().tenant("a"),
+        low().rank(-1),
+        low().coalesce_key("k"),
+    ] {
+        queue.send(1, options).unwrap();
+        queue.consumer().recv().unwrap().reject("bad").unwrap();
+    }
+    assert_survives_every_format(&BTreeMap::from([(
+        "dead".to_owned(),
+        queue.take_dead_letters(),
+    )]));
 }
 
 #[test]
