@@ -167,6 +167,9 @@ fn guarded<R>(call: impl FnOnce() -> fjall::Result<R>) -> Result<R, OpenErrorKin
                 _ => return Err(cause.into()),
             }
         }
+        Ok(Err(fjall::Error::Storage(fjall::LsmError::ChecksumMismatch { .. }))) => {
+            "a checksum does not match".to_owned()
+        }
         Ok(Err(other)) => format!("{other:?}"),
         Err(_) => "fjall panicked".to_owned(),
     };

@@ -52,7 +52,7 @@ pub(super) fn messages(
         next_id: 0,
         current: None,
         digest: 0,
-        unreadable: Vec::new(),
+        unreadable: None,
     };
     scan.run(head.last_id)?;
     let digest = scan.digest;
@@ -68,8 +68,8 @@ struct Scan<'a, 'b> {
     /// The last message read, whose latest status may be the next record.
     current: Option<Message>,
     digest: u32,
-    /// The first and last of each run of ids whose messages, if they had any, cannot be read.
-    unreadable: Vec<(u64, u64)>,
+    /// The first and the last id that could not be looked up.
+    unreadable: Option<(u64, u64)>,
 }
 
 impl Scan<'_, '_> {
@@ -88,8 +88,9 @@ impl Scan<'_, '_> {
                 self.look_up(id)?;
             }
         }
-        for (first, last) in std::mem::take(&mut self.unreadable) {
-            (self.damage).report(format!("any messages from {first} to {last} are lost"))?;
+        if let Some((first, last)) = self.unreadable {
+            let what = format!("messages with ids from {first} to {last} may be lost");
+            self.damage.report(what)?;
         }
         self.finish_message()
     }
@@ -115,10 +116,7 @@ impl Scan<'_, '_> {
                 Ok(None) => break,
                 Err(OpenErrorKind::Damaged(_)) if part == LATEST => {}
                 Err(OpenErrorKind::Damaged(_)) => {
-                    match self.unreadable.last_mut() {
-                        Some((_, last)) if *last + 1 == id => *last = id,
-                        _ => self.unreadable.push((id, id)),
-                    }
+                    self.unreadable.get_or_insert((id, id)).1 = id;
                     break;
                 }
                 Err(refused) => return Err(refused),
