@@ -60,3 +60,14 @@ fn a_name_that_looks_like_a_number_keeps_its_spelling() {
         load("name = '1.0'\nheadroom.9 = 1\ntenants = { '007' = {}, '0x10' = {}, 'true' = {} }")
     );
 }
+
+#[test]
+fn a_priority_may_be_a_bare_number_in_flattened_settings() {
+    #[derive(Deserialize)]
+    struct Settings {
+        #[serde(flatten)]
+        queue: QueueConfig,
+    }
+    let settings: Settings = serde_norway::from_str("headroom: { 9: 1 }").unwrap();
+    assert_eq!(settings.queue, load("headroom.highest = 1"));
+}

@@ -7,6 +7,7 @@ use serde::de::value::StrDeserializer;
 use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, Visitor};
 
 use super::setting::read;
+use super::values::Word;
 
 /// Whether `text` is `name`, in any letter case and however its words are joined.
 pub(super) fn spells(text: &str, name: &str) -> bool {
@@ -118,7 +119,7 @@ impl<'de> DeserializeSeed<'de> for &mut Keys {
     type Value = &'static str;
 
     fn deserialize<D: Deserializer<'de>>(self, key: D) -> Result<&'static str, D::Error> {
-        let key: String = read(key)?;
+        let Word(key) = read(key)?;
         let Some(&field) = self.known.iter().find(|field| spells(&key, field)) else {
             let known = self.known.join(", ");
             return Err(error(format!(

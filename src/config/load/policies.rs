@@ -7,7 +7,7 @@ use serde::de::{MapAccess, SeqAccess};
 
 use super::keys::{error, read_struct, spells, under};
 use super::setting::{Given, Read, Setting, Unfit, wrong_form};
-use super::values::one_of;
+use super::values::{Word, one_of};
 use crate::config::RateLimit;
 use crate::types::priority::LANES;
 use crate::{Backoff, Order, Priority};
@@ -128,7 +128,7 @@ impl<T: Setting + Default> Setting for ByPriority<T> {
 
     fn from_table<'de, A: MapAccess<'de>>(mut table: A) -> Result<Self, A::Error> {
         let mut lanes = Self::default();
-        while let Some(Read::<String>(key)) = table.next_key()? {
+        while let Some(Read(Word(key))) = table.next_key()? {
             let priority: Priority = key.parse().map_err(error)?;
             let Read(value) = under(key, || table.next_value())?;
             if lanes.0[priority.lane()].replace(value).is_some() {

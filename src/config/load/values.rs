@@ -80,7 +80,18 @@ fn overflow(text: &str) -> Result<Overflow, Unfit> {
     one_of(text, choices)
 }
 
-/// A key, or a name that the user chose.
+/// A key, which a format may also give as a number.
+pub(super) struct Word(pub(super) String);
+
+impl Setting for Word {
+    const EXPECTED: &str = "a key";
+
+    fn from_text(text: &str) -> Result<Self, Unfit> {
+        Ok(Self(text.to_owned()))
+    }
+}
+
+/// A name that the user chose.
 impl Setting for String {
     const EXPECTED: &str = "a name";
     const IS_VERBATIM: bool = true;
