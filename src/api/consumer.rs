@@ -1,11 +1,12 @@
 use std::fmt;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use crate::shared::{Deadline, Kind, Operation, Receiver, Receiving, Want};
-use crate::{Batch, Delivery, Failure, RecvError, SettleError};
+use crate::engine::Receipt;
+use crate::runtime::pace::{self, Pace};
+use crate::runtime::{Deadline, Kind, Operation, Receiver, Receiving, Want};
+use crate::{Batch, Delivery, RecvError, SettleError, StorageError};
 
 /// One worker's way to receive from a [`PriorityQueue`](crate::PriorityQueue).
 ///
@@ -16,12 +17,18 @@ use crate::{Batch, Delivery, Failure, RecvError, SettleError};
 /// Dropping a consumer returns its eager buffer, uncounted. The deliveries that it has handed out
 /// stay valid.
 pub struct Consumer<T> {
-    receiver: Receiver<T>,
+    pub(super) receiver: Receiver<T>,
+    #[cfg(feature = "futures")]
+    stream_pace: Pace,
 }
 
 impl<T: Send + 'static> Consumer<T> {
     pub(crate) fn new(receiver: Receiver<T>) -> Self {
-        Self { receiver }
+        Self {
+            receiver,
+            #[cfg(feature = "futures")]
+            stream_pace: Pace::default(),
+        }
     }
 
     /// Waits for a message, and for room under the prefetch limit.
@@ -73,6 +80,7 @@ impl<T: Send + 'static> Consumer<T> {
         Recv {
             consumer: self,
             pending: false,
+            pace: Pace::default(),
         }
     }
 
@@ -84,6 +92,16 @@ impl<T: Send + 'static> Consumer<T> {
     /// As for [`recv`](Self::recv).
     pub fn recv_batch(&mut self, max: usize) -> Result<Batch<T>, RecvError> {
         self.recv_batch_within(max, Duration::ZERO)
+    }
+
+    /// Like [`recv_batch`](Self::recv_batch), but does not wait.
+    ///
+    /// # Errors
+    ///
+    /// As for [`try_recv`](Self::try_recv).
+    pub fn try_recv_batch(&mut self, max: usize) -> Result<Batch<T>, RecvError> {
+        self.receiving(Want::up_to(max, Deadline::NOW)).wait()?;
+        Ok(self.batch_in_hand())
     }
 
     /// Like [`recv_batch`](Self::recv_batch), but once a message is ready, waits up to `linger`
@@ -101,7 +119,7 @@ impl<T: Send + 'static> Consumer<T> {
         linger: Duration,
     ) -> Result<Batch<T>, RecvError> {
         self.receiving(Want::batch(max, linger)).wait()?;
-        Ok(Batch::new(self.receiver.take_all()))
+        Ok(self.batch_in_hand())
     }
 
     /// Like [`recv_batch`](Self::recv_batch), but without blocking the thread.
@@ -133,7 +151,9 @@ impl<T: Send + 'static> Consumer<T> {
         linger: Duration,
     ) -> Result<Batch<T>, RecvError> {
         self.receiving(Want::batch(max, linger)).future().await?;
-        Ok(Batch::new(self.receiver.take_all()))
+        let batch = self.batch_in_hand();
+        pace::count_batch(batch.len());
+        Ok(batch)
     }
 
     /// Calls [`recv`](Self::recv) until it fails, which is normally at `Closed`.
@@ -142,56 +162,6 @@ impl<T: Send + 'static> Consumer<T> {
     /// `iter().collect()` would wait for itself.
     pub fn iter(&mut self) -> impl Iterator<Item = Delivery<T>> {
         std::iter::from_fn(|| self.recv().ok())
-    }
-
-    /// The worker loop: gives each message to `handler` until the queue is closed and its work is
-    /// done.
-    ///
-    /// `Ok` acks the delivery. `Err` or a panic fails it with that text, and the loop goes on.
-    ///
-    /// ```
-    /// use overtake::{Priority, PriorityQueue};
-    ///
-    /// let queue = PriorityQueue::new();
-    /// queue.send_batch([("1", Priority::LOW), ("2", Priority::LOW)])?;
-    /// queue.close();
-    ///
-    /// let mut sum = 0;
-    /// queue.consumer().run(|number| {
-    ///     sum += number.parse::<u32>()?;
-    ///     Ok(())
-    /// })?;
-    /// assert_eq!(sum, 3);
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    ///
-    /// # Errors
-    ///
-    /// Any error of [`recv`](Self::recv) but `Closed`.
-    pub fn run(
-        &mut self,
-        mut handler: impl FnMut(&Delivery<T>) -> Result<(), Failure>,
-    ) -> Result<(), RecvError> {
-        loop {
-            let mut delivery = match self.recv() {
-                Ok(delivery) => delivery,
-                Err(RecvError::Closed) => return Ok(()),
-                Err(error) => return Err(error),
-            };
-            // Settling may fail unheard: a stale delivery has been dealt with, and the next
-            // receive reports bad storage.
-            loop {
-                let handled = catch_unwind(AssertUnwindSafe(|| handler(&delivery)));
-                match handled.unwrap_or_else(|panic| Err(Failure::from_panic(&*panic))) {
-                    Ok(()) if delivery.ack_and_renew(&mut self.receiver) => {}
-                    Ok(()) => break,
-                    Err(failure) => {
-                        _ = delivery.fail(failure);
-                        break;
-                    }
-                }
-            }
-        }
     }
 
     /// In [`Cumulative`](crate::AckMode::Cumulative) mode, acks all that was received so far, and
@@ -214,26 +184,39 @@ impl<T: Send + 'static> Consumer<T> {
         self.receiver.recover()
     }
 
-    #[inline(always)]
-    fn recv_by(&mut self, deadline: Deadline) -> Result<Delivery<T>, RecvError> {
-        if let Some(taken) = self.receiver.take_ready() {
-            return Ok(Delivery::new(taken));
-        }
-        self.receiving(Want::one(deadline)).wait()?;
-        Ok(Delivery::new(self.receiver.take_one()))
+    /// Why a durable queue has stopped, if its storage has failed for good. This tells whether
+    /// [`iter`](Self::iter) or the `Stream` ended because the work was done.
+    pub fn storage_error(&self) -> Option<StorageError> {
+        self.receiver.shared().storage_error()
     }
 
     #[inline(always)]
-    fn poll_recv(
-        &mut self,
-        kind: Kind,
-        context: &Context<'_>,
-    ) -> Poll<Result<Delivery<T>, RecvError>> {
-        if let Some(taken) = self.receiver.take_ready() {
-            return Poll::Ready(Ok(Delivery::new(taken)));
+    fn recv_by(&mut self, deadline: Deadline) -> Result<Delivery<T>, RecvError> {
+        if let Some((stamp, payload)) = self.receiver.take_ready() {
+            return Ok(Delivery::new(self.receiver.link().lend(), Receipt::plain(stamp), payload));
+        }
+        Receiving::wait_for_one(&mut self.receiver, deadline)?;
+        Ok(self.delivery_in_hand())
+    }
+
+    #[inline(always)]
+    fn poll_recv(&mut self, kind: Kind, context: &Context<'_>) -> Poll<Result<Delivery<T>, RecvError>> {
+        if let Some((stamp, payload)) = self.receiver.take_ready() {
+            let link = self.receiver.link().lend();
+            return Poll::Ready(Ok(Delivery::new(link, Receipt::plain(stamp), payload)));
         }
         ready!(Receiving::poll_one(&mut self.receiver, kind, context))?;
-        Poll::Ready(Ok(Delivery::new(self.receiver.take_one())))
+        Poll::Ready(Ok(self.delivery_in_hand()))
+    }
+
+    #[inline]
+    fn delivery_in_hand(&mut self) -> Delivery<T> {
+        let (receipt, payload) = self.receiver.take_one();
+        Delivery::new(self.receiver.link().lend(), receipt, payload)
+    }
+
+    fn batch_in_hand(&mut self) -> Batch<T> {
+        Batch::new(self.receiver.link().clone(), self.receiver.take_all())
     }
 
     fn receiving(&mut self, want: Want) -> Receiving<'_, T> {
@@ -246,6 +229,7 @@ impl<T: Send + 'static> Consumer<T> {
 struct Recv<'a, T> {
     consumer: &'a mut Consumer<T>,
     pending: bool,
+    pace: Pace,
 }
 
 impl<T: Send + 'static> Future for Recv<'_, T> {
@@ -253,8 +237,12 @@ impl<T: Send + 'static> Future for Recv<'_, T> {
 
     #[inline(always)]
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        ready!(self.pace.poll(context));
         let poll = self.consumer.poll_recv(Kind::Future, context);
         self.pending = poll.is_pending();
+        if self.pending {
+            self.pace.must_wait();
+        }
         poll
     }
 }
@@ -277,19 +265,21 @@ impl<T> Drop for Recv<'_, T> {
 ///
 /// # Cancel safety
 ///
-/// A stream can be left at any point, and never keeps a wake-up from another consumer. For that,
-/// a new message wakes every idle stream, so with hundreds of them `recv_async` is cheaper. On a
-/// durable queue, a stream that was left while it recorded a delivery keeps that one message
-/// until the consumer is used again or dropped, or the queue is shut down.
+/// A stream can be left at any point, and never keeps a message from another consumer. For that, a
+/// new message wakes a few idle streams, and more if none of those comes within a millisecond.
 #[cfg(feature = "futures")]
 impl<T: Send + 'static> futures_core::Stream for Consumer<T> {
     type Item = Delivery<T>;
 
     #[inline(always)]
     fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Delivery<T>>> {
-        self.get_mut()
-            .poll_recv(Kind::Stream, context)
-            .map(Result::ok)
+        let this = self.get_mut();
+        ready!(this.stream_pace.poll(context));
+        let poll = this.poll_recv(Kind::Stream, context);
+        if poll.is_pending() {
+            this.stream_pace.must_wait();
+        }
+        poll.map(Result::ok)
     }
 }
 
