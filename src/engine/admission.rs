@@ -47,6 +47,8 @@ pub(super) struct Claim {
     pub(super) queue: Demand,
     /// In the order of the batch. Each counts as a use of its tenant.
     pub(super) tenants: Vec<(TenantId, Demand)>,
+    /// The waiting messages that it will replace. If one of them goes, it needs more room.
+    pub(super) replaces: Vec<MessageId>,
 }
 
 impl Claim {
@@ -245,6 +247,16 @@ impl Admission {
             && self.first_in(scope).is_some()
         {
             self.stirred.insert(id);
+        }
+    }
+
+    /// Has the first of every line looked at. A changed capacity can end the hopes of a sender that
+    /// stands in another line.
+    pub(super) fn stir_all(&mut self) {
+        for (scope, _) in &self.lines {
+            if let Scope::Tenant(id) = scope {
+                self.stirred.insert(*id);
+            }
         }
     }
 

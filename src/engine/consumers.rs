@@ -22,8 +22,8 @@ pub(crate) struct Account {
     /// In `Cumulative` mode, its messages in flight, and those of them that were dropped.
     received: Ordered<Token, Slot>,
     dropped: Ordered<Token, Slot>,
-    /// How many groups have messages waiting behind a dropped one.
-    stalled_groups: usize,
+    /// How many groups and keys have messages waiting behind a dropped one.
+    stalls: usize,
     /// Its eager buffer, and its own place in the eager round. Both go by turn.
     buffer: Ordered<u64, Slot>,
     turn: u64,
@@ -102,11 +102,11 @@ impl Account {
     }
 
     pub(super) fn is_stalled(&self) -> bool {
-        self.stalled_groups > 0
+        self.stalls > 0
     }
 
-    pub(super) fn set_stalled_by_group(&mut self, is_stalled: bool) {
-        self.stalled_groups = self.stalled_groups + usize::from(is_stalled) - usize::from(!is_stalled);
+    pub(super) fn set_stalled(&mut self, is_stalled: bool) {
+        self.stalls = self.stalls + usize::from(is_stalled) - usize::from(!is_stalled);
     }
 
     pub(super) fn set_asleep(&mut self, asleep: bool) {
@@ -149,7 +149,7 @@ impl Consumers {
             asleep: false,
             received: Ordered::default(),
             dropped: Ordered::default(),
-            stalled_groups: 0,
+            stalls: 0,
             buffer: Ordered::default(),
             turn: self.last_turn,
             handler: None,

@@ -5,6 +5,7 @@
 
 use super::consumers::ConsumerId;
 use super::messages::Slot;
+use super::stall::{Stall, StallChange};
 use crate::collections::{Few, Handle};
 use crate::types::id::Stamp;
 use crate::types::priority::LANES;
@@ -21,10 +22,7 @@ pub(crate) struct Group {
     is_out: bool,
     /// As of the last [`update_front`](Self::update_front).
     front: Option<(Slot, Priority)>,
-    /// The consumer that dropped its message in flight, in `Cumulative` mode.
-    dropped_by: Option<ConsumerId>,
-    /// As of the last [`update_stall`](Self::update_stall).
-    stalled_by: Option<ConsumerId>,
+    stall: Stall,
 }
 
 impl Group {
@@ -58,12 +56,12 @@ impl Group {
     #[inline]
     pub(super) fn set_out(&mut self, is_out: bool) {
         self.is_out = is_out;
-        self.dropped_by = None;
+        self.stall.set_dropped(None);
         self.front.take_if(|_| is_out);
     }
 
     pub(super) fn set_dropped(&mut self, by: ConsumerId) {
-        self.dropped_by = Some(by);
+        self.stall.set_dropped(Some(by));
     }
 
     /// The lane that a member may go to, if it is at the front.
@@ -88,13 +86,9 @@ impl Group {
         }
     }
 
-    /// A group *stalls* a consumer if messages wait behind one that it dropped. If that has
-    /// changed, returns whom it stalled, and whom it stalls.
     #[inline]
-    pub(super) fn update_stall(&mut self) -> Option<[Option<ConsumerId>; 2]> {
-        let stalled = self.dropped_by.filter(|_| self.members.first().is_some());
-        let old = std::mem::replace(&mut self.stalled_by, stalled);
-        (old != stalled).then_some([old, stalled])
+    pub(super) fn update_stall(&mut self) -> Option<StallChange> {
+        self.stall.update(self.members.first().is_some())
     }
 }
 

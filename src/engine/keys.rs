@@ -1,6 +1,8 @@
 //! Dedup and coalescing keys: for each, at most one message waits and at most one is in flight.
 
+use super::consumers::ConsumerId;
 use super::messages::{Place, Slot};
+use super::stall::{Stall, StallChange};
 use crate::collections::Handle;
 
 pub(super) type KeyId = Handle<Holders>;
@@ -10,6 +12,7 @@ pub(super) type KeyId = Handle<Holders>;
 pub(crate) struct Holders {
     waiting: Option<Slot>,
     in_flight: Option<Slot>,
+    stall: Stall,
 }
 
 impl Holders {
@@ -21,7 +24,17 @@ impl Holders {
         }
         if from.is_in_flight() != to.is_in_flight() {
             self.in_flight = to.is_in_flight().then_some(slot);
+            self.stall.set_dropped(None);
         }
+    }
+
+    pub(super) fn set_dropped(&mut self, by: ConsumerId) {
+        self.stall.set_dropped(Some(by));
+    }
+
+    #[inline]
+    pub(super) fn update_stall(&mut self) -> Option<StallChange> {
+        self.stall.update(self.waiting.is_some())
     }
 
     #[inline]

@@ -23,6 +23,7 @@ mod listing;
 mod memory_limit;
 mod messages;
 mod quarantine;
+mod stall;
 mod steps;
 mod tenants;
 mod throttle;

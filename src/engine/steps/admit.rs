@@ -210,7 +210,9 @@ impl<T> Engine<T> {
             claim.len += 1;
             if let Some(names) = names {
                 let has_twin = names.key.as_ref().is_some_and(|key| !keys.insert(key));
-                if has_twin || self.to_be_replaced(names).is_some() {
+                let older = self.to_be_replaced(names);
+                claim.replaces.extend(older.map(|slot| self.messages[slot].stamp.id()));
+                if has_twin || older.is_some() {
                     continue;
                 }
                 if let Some(name) = &names.tenant {
@@ -242,12 +244,14 @@ impl<T> Engine<T> {
         room_in(scope, self.limits.capacity, self.waiting(), &self.tenants)
     }
 
-    /// Leaves the line, with the first id if places were granted. They are then free to use.
+    /// Leaves the line, with the first id if places were granted and are still enough. They are
+    /// then free to use.
     pub(crate) fn leave_line(&mut self, place: &mut Option<PlaceInLine>) -> Option<MessageId> {
         let (claim, turn) = self.admission.leave(place.take()?)?;
+        let is_enough = claim.replaces.iter().all(|id| self.find_waiting(*id).is_some());
         self.drop_claim(claim);
         match turn? {
-            Turn::Granted(first_id) => Some(first_id),
+            Turn::Granted(first_id) => is_enough.then_some(first_id),
             Turn::Refused => None,
         }
     }
@@ -275,17 +279,19 @@ impl<T> Engine<T> {
         for (scope, demand) in claim.demands() {
             let room = self.room(scope);
             // Tenants share no messages, so only the queue has room from the earlier victims.
-            let gone: BTreeSet<_> = chosen.iter().copied().filter(|_| scope == Scope::Queue).collect();
-            let count = self.admission.shortfall(demand, room.capacity, room.waiting - gone.len());
+            let gone = if scope == Scope::Queue { &chosen[..] } else { &[] };
+            let lacking = self.admission.shortfall(demand, room.capacity, room.waiting);
+            let count = lacking.saturating_sub(gone.len());
+            let spared: BTreeSet<_> = gone.iter().chain(&claim.replaces).copied().collect();
             let Some(lowest) = demand.lowest() else { continue };
 
-            let mut candidates: Vec<_> = listed.of(scope).take(count + gone.len()).collect();
+            let mut candidates: Vec<_> = listed.of(scope).take(count + spared.len()).collect();
             for lane in Priority::ALL.into_iter().filter(|_| scope == Scope::Queue) {
                 let plain = self.lanes.plain(lane).iter().take(count);
                 candidates.extend(plain.map(|(stamp, _)| listed.victim(lane, stamp.id())));
             }
             let highest = listed.victim(lowest, MessageId::MAX);
-            candidates.retain(|victim| *victim <= highest && !gone.contains(&victim.1));
+            candidates.retain(|victim| *victim <= highest && !spared.contains(&victim.1));
             candidates.sort_unstable();
             chosen.extend(candidates.get(..count)?.iter().map(|(_, id)| *id));
         }

@@ -68,6 +68,7 @@ impl<T> Engine<T> {
         // What the old limit has forgotten must not count against the new one.
         self.gate.catch_up(now, &mut self.journal);
         self.limits = limits;
+        self.admission.stir_all();
         self.gate.set_limits(limits);
         self.gate.catch_up(now, &mut self.journal);
         self.set_alarm(self.gate.alarm());
@@ -118,6 +119,7 @@ impl<T> Engine<T> {
             engine.tenants.set_limits(tenant, limits, &mut engine.journal);
             engine.catch_up_tenant(tenant, now);
         });
+        self.admission.stir_all();
         Ok(())
     }
 

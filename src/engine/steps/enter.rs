@@ -28,6 +28,8 @@ pub(in crate::engine) struct Staged {
 pub(super) struct Arrival<'a, T> {
     pub(super) id: MessageId,
     pub(super) progress: Progress,
+    /// Its TTL as a span, which `progress` does not show if the delay never ends.
+    pub(super) ttl: Time,
     pub(super) payload: &'a mut Option<T>,
     pub(super) size: u32,
     pub(super) tracker: Option<Tracker>,
@@ -59,6 +61,7 @@ impl<T> Engine<T> {
             let arrival = Arrival {
                 id,
                 progress: self.first_progress(options, then),
+                ttl: options.extras.as_ref().map_or(Time::NEVER, |it| it.ttl),
                 payload: &mut message.payload,
                 size: message.size,
                 tracker: tracker.map(Tracker::accepted),
@@ -129,9 +132,10 @@ impl<T> Engine<T> {
         let priority = message.stamp.priority().max(new.priority);
         let due = Some(message.due.min(new.due)).filter(|due| !now.has_reached(*due));
         // The TTL runs from the end of the delay, which may now be sooner.
-        let expires = match new.expires {
-            expires if expires == Time::NEVER || now.has_reached(new.due) => expires,
-            expires => due.unwrap_or(now.get()).after(new.due.until(expires)),
+        let expires = if arrival.ttl == Time::NEVER || now.has_reached(new.due) {
+            new.expires
+        } else {
+            due.unwrap_or_else(|| now.get()).plus(arrival.ttl)
         };
         self.revise(slot, priority, now, |message| {
             (message.due, message.expires) = (due.unwrap_or(Time::ZERO), expires);

@@ -3,7 +3,9 @@
 
 use crate::engine::admission::Scope;
 use crate::engine::groups::GroupId;
+use crate::engine::keys::KeyId;
 use crate::engine::messages::{Filing, Message, Place, Slot};
+use crate::engine::stall::StallChange;
 use crate::engine::tenants::TenantId;
 use crate::engine::{ConsumerId, Effect, Engine, Event};
 use crate::types::id::Stamp;
@@ -264,12 +266,21 @@ impl<T> Engine<T> {
         for slot in moved.into_iter().flatten() {
             self.place(slot, now);
         }
-        if let Some([freed, stalled]) = stall {
-            for (consumer, is_stalled) in [(freed, false), (stalled, true)] {
-                if let Some(consumer) = consumer {
-                    self.consumers[consumer].set_stalled_by_group(is_stalled);
-                    self.update_consumer(consumer);
-                }
+        stall.inspect(|change| self.follow_stall(*change));
+    }
+
+    /// Must follow every change to a key's holders.
+    #[inline]
+    pub(super) fn update_key(&mut self, key: KeyId) {
+        self.keys[key].update_stall().inspect(|change| self.follow_stall(*change));
+    }
+
+    #[cold]
+    fn follow_stall(&mut self, [freed, stalled]: StallChange) {
+        for (consumer, is_stalled) in [(freed, false), (stalled, true)] {
+            if let Some(consumer) = consumer {
+                self.consumers[consumer].set_stalled(is_stalled);
+                self.update_consumer(consumer);
             }
         }
     }
@@ -320,6 +331,7 @@ impl<T> Engine<T> {
         }
         if let Some(key) = key {
             self.keys[key].follow(slot, old.place, new.place);
+            self.update_key(key);
         }
         if let Some(tenant) = tenant {
             self.tenants[tenant].follow(&old, &new);

@@ -377,8 +377,8 @@ impl<T> Engine<T> {
         }
     }
 
-    /// Whether what a consumer holds keeps it from more: its prefetch limit, or the groups of its
-    /// dropped deliveries.
+    /// Whether what a consumer holds keeps it from more: its prefetch limit, or the groups and keys of
+    /// its dropped deliveries.
     pub(crate) fn is_held_up(&self, consumer: ConsumerId) -> bool {
         let account = &self.consumers[consumer];
         account.room() == 0 || account.is_stalled() && self.on_offer(consumer) == 0

@@ -117,6 +117,7 @@ impl<T> Engine<T> {
         let then = now.rewound_to(progress.ready_since.max(progress.due).min(now.get()));
         let arrival = Arrival {
             id: record.id,
+            ttl: Time::ZERO.after(progress.due.until(progress.expires)),
             progress,
             payload: &mut record.payload,
             size: record.size,

@@ -138,10 +138,15 @@ impl<T> Engine<T> {
     /// A delivery that is dropped in `Cumulative` mode waits for a later ack to cover it.
     fn keep_in_flight(&mut self, consumer: ConsumerId, slot: Slot, now: &Now) {
         let message = &self.messages[slot];
+        let (group, key) = (message.group, message.key);
         self.consumers.keep_dropped(consumer, message.token, slot);
-        if let Some(group) = message.group {
+        if let Some(group) = group {
             self.groups[group].set_dropped(consumer);
             self.update_group(group, now);
+        }
+        if let Some(key) = key {
+            self.keys[key].set_dropped(consumer);
+            self.update_key(key);
         }
         self.update_consumer(consumer);
     }
