@@ -1,5 +1,6 @@
 //! All that can be seen of the queue between two steps, held against the model.
 
+use std::fmt::Debug;
 use std::time::Duration;
 
 use overtake::Stats;
@@ -27,9 +28,13 @@ impl Harness {
             let dead = answer::dead_letters(view.dead_letters());
             (answer::waiting(&view), answer::in_flight(&view), dead)
         });
-        assert_eq!(waiting, self.model.waiting(), "the waiting messages");
-        assert_eq!(in_flight, self.model.in_flight(), "the messages in flight");
-        assert_eq!(dead, self.model.dead_letters(), "the dead letters");
+        assert_same(&waiting, &self.model.waiting(), "the waiting messages");
+        assert_same(
+            &in_flight,
+            &self.model.in_flight(),
+            "the messages in flight",
+        );
+        assert_same(&dead, &self.model.dead_letters(), "the dead letters");
     }
 
     fn compare_figures(&self) {
@@ -93,6 +98,13 @@ impl Harness {
         let is_waiting = |worker: &&Worker| worker.receiving.is_some();
         self.model
             .stats(self.workers.iter().filter(is_waiting).count())
+    }
+}
+
+/// Shows only the first difference, since the lists can be long.
+fn assert_same<T: PartialEq + Debug>(listed: &[T], expected: &[T], what: &str) {
+    for index in 0..listed.len().max(expected.len()) {
+        assert_eq!(listed.get(index), expected.get(index), "{what}, at {index}");
     }
 }
 

@@ -7,7 +7,7 @@ use overtake::{DeadReason, Outcome, Stats};
 
 use super::limits::Controls;
 use super::{Dead, Id, Listed, Message, Model, Place};
-use crate::scenario::Settings;
+use crate::scenario::{NEVER, Settings};
 
 /// The error of a message that was in flight when a durable queue ended.
 const INTERRUPTED: &str = "the process ended during this delivery";
@@ -135,13 +135,13 @@ impl Model {
         }
     }
 
-    /// Two can share a key, if the older came back after the newer had been handed over.
+    /// Two share a key if the older came back after the newer was handed over. They coalesce.
     fn restore_waiting(&mut self, message: Message) {
-        if let Some(older) = message.key.and_then(|key| self.waiting_with(key)) {
-            let older = self.take(older);
-            self.end(older, Outcome::Replaced);
-        }
-        self.enqueue(message);
+        let ttl = match message.expires {
+            NEVER => NEVER,
+            expires => expires.saturating_sub(message.due),
+        };
+        self.arrive(message, ttl);
     }
 
     /// A crash counts as a failure, but ends only a message that is likely to have caused it.

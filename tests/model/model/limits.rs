@@ -147,7 +147,7 @@ impl Model {
             rate: surviving(old.rate, changed.rate, new.rate),
         };
         if !self.leaves_room_for_reserves(limits.rate) {
-            limits.rate = new.rate;
+            limits = new;
         }
         self.controls = Controls { limits, ..controls };
         self.controls.pause_ends.remove(&Scope::Queue);

@@ -120,8 +120,9 @@ impl Model {
     }
 
     fn put(&mut self, message: Message, place: Place) {
+        let group = message.group;
         self.messages.push(Message { place, ..message });
-        self.line_up();
+        self.line_up(group);
     }
 
     fn end(&mut self, mut message: Message, outcome: Outcome) {
@@ -132,7 +133,7 @@ impl Model {
             Outcome::Withdrawn => &mut self.totals.withdrawn,
             _ => unreachable!("a message does not leave the queue as {outcome:?}"),
         } += 1;
-        self.line_up();
+        self.line_up(message.group);
     }
 
     fn resolve(&mut self, message: &mut Message, outcome: Outcome) {

@@ -1,5 +1,6 @@
 //! What an operator does to messages.
 
+use std::mem::replace;
 use std::time::Duration;
 
 use overtake::{Outcome, Priority};
@@ -15,33 +16,38 @@ impl Model {
     }
 
     pub fn reprioritize(&mut self, id: Id, priority: Priority) -> bool {
+        self.revise(id, |message| {
+            replace(&mut message.priority, priority) != priority
+        })
+    }
+
+    pub fn rerank(&mut self, id: Id, rank: i64) -> bool {
+        self.revise(id, |message| replace(&mut message.rank, rank) != rank)
+    }
+
+    /// `edit` says whether it changed anything. If so, the message leaves an eager buffer.
+    fn revise(&mut self, id: Id, edit: impl FnOnce(&mut Message) -> bool) -> bool {
         if !self.is_waiting(id) {
             return false;
         }
         let message = self.get(id);
-        if message.priority != priority {
-            message.priority = priority;
-            if message.is_buffered() {
-                message.place = Place::Queued;
-            }
-            self.line_up();
+        if edit(message) && message.is_buffered() {
+            message.place = Place::Queued;
         }
+        self.line_up(None);
         self.complete();
-        true
-    }
-
-    pub fn rerank(&mut self, id: Id, rank: i64) -> bool {
-        if !self.is_waiting(id) {
-            return false;
-        }
-        self.get(id).rank = rank;
         true
     }
 
     pub fn drain(&mut self, scope: Scope) -> Vec<Payload> {
         let mut waiting = self.waiting();
         waiting.retain(|listed| scope.covers(listed.info.labels.tenant));
-        let payloads = waiting.iter().map(|it| self.withdraw(it.id)).collect();
+        let payloads = waiting.iter().map(|listed| listed.payload).collect();
+        // Others in their groups move up in this order.
+        waiting.sort_by_key(|listed| listed.id);
+        for listed in waiting {
+            self.withdraw(listed.id);
+        }
         self.complete();
         payloads
     }
@@ -87,7 +93,7 @@ impl Model {
         redriven
     }
 
-    fn is_waiting(&self, id: Id) -> bool {
+    pub(super) fn is_waiting(&self, id: Id) -> bool {
         self.any(|message| message.id == id && message.is_waiting())
     }
 

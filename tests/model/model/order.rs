@@ -25,26 +25,42 @@ impl Turn {
 impl Model {
     /// Works out afresh who is ready and where. It follows each change to a single message, since
     /// the places in a ring depend on who became ready first.
-    pub(super) fn line_up(&mut self) {
-        for index in 0..self.messages.len() {
-            let standing = self.standing(index);
-            let message = &mut self.messages[index];
-            message.standing = standing;
-            if standing.is_some() {
-                message.ready_since.get_or_insert(self.now);
-            } else if !message.is_buffered() && !message.is_in_flight() {
-                message.ready_since = None;
-            }
+    pub(super) fn line_up(&mut self, changed_group: Option<Name>) {
+        // One that loses its place at the front of a group leaves before the next one joins.
+        for id in self.ids(|m| m.place == Place::Queued && self.is_held(m)) {
+            let message = self.get(id);
+            (message.standing, message.ready_since) = (None, None);
         }
         self.end_idle_turns();
-        for message in self.messages.iter().filter(|message| message.is_ready()) {
-            if !self.turns.iter().any(|turn| turn.includes(message)) {
-                self.turns.push(Turn {
-                    lane: message.lane(),
-                    tenant: message.tenant,
-                    served: 0,
-                });
-            }
+        // If one message leaves both a group and a key, the group moves up first.
+        let mut free: Vec<_> = (self.all(|m| m.place == Place::Queued && !self.is_held(m)))
+            .map(|m| (m.group != changed_group, m.id))
+            .collect();
+        free.sort();
+        for (_, id) in free {
+            self.make_ready(id);
+        }
+    }
+
+    fn make_ready(&mut self, id: Id) {
+        let (standing, now) = (self.standing(id), self.now);
+        let message = self.get(id);
+        message.ready_since.get_or_insert(now);
+        if message.standing.replace(standing) == Some(standing) {
+            return;
+        }
+        let (lane, tenant) = (standing.lane, message.tenant);
+        self.end_idle_turns();
+        if !self
+            .turns
+            .iter()
+            .any(|it| (it.lane, it.tenant) == (lane, tenant))
+        {
+            self.turns.push(Turn {
+                lane,
+                tenant,
+                served: 0,
+            });
         }
     }
 
@@ -53,19 +69,16 @@ impl Model {
         self.turns.retain(is_busy);
     }
 
-    fn standing(&mut self, index: usize) -> Option<Standing> {
-        let message = &self.messages[index];
-        if message.place != Place::Queued || self.is_held(message) {
-            return None;
-        }
+    fn standing(&mut self, id: Id) -> Standing {
+        let message = &self.messages[self.position(id)];
         let group = self.all(|other| other.is_waiting() && other.shares_group_with(message));
         let lane = group.fold(message.priority, |lane, other| lane.max(other.priority));
         let pull = match message.standing {
             _ if lane == message.priority => None,
-            Some(before) if before.lane == lane && before.pull.is_some() => before.pull,
+            Some(before) if before.lane == lane => before.pull,
             _ => Some((self.last_id, self.next_serial())),
         };
-        Some(Standing { lane, pull })
+        Standing { lane, pull }
     }
 
     fn is_held(&self, message: &Message) -> bool {

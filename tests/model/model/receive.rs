@@ -143,22 +143,25 @@ impl Model {
 
     /// The ready messages that this consumer may take, or move to its buffer.
     fn candidates(&self, consumer: Serial) -> Vec<Id> {
-        let min_priority = self.attached(consumer).min_priority;
         self.ids(|m| {
-            m.is_ready()
-                && m.lane() >= min_priority
-                && self.tenant_has_place_for(m)
+            self.is_on_offer(m, consumer)
                 && (self.is_eager(consumer) || self.reserves_allow(m.lane()))
         })
     }
 
+    /// Whether only the queue's own limits could keep it from the consumer.
+    fn is_on_offer(&self, message: &Message, consumer: Serial) -> bool {
+        message.is_ready()
+            && message.lane() >= self.attached(consumer).min_priority
+            && self.tenant_has_place_for(message)
+    }
+
     /// Whether all it could wait for stands behind deliveries that it has dropped.
     fn holds_itself_up(&self, consumer: Serial) -> bool {
-        let min_priority = self.attached(consumer).min_priority;
         let has_other_work = if self.is_eager(consumer) {
             !self.buffer(consumer).is_empty()
         } else {
-            self.any(|m| m.is_ready() && m.lane() >= min_priority)
+            self.any(|m| self.is_on_offer(m, consumer))
         };
         let has_follower = |dropped: &Message| {
             let follows = |m: &Message| m.shares_group_with(dropped) || m.shares_key_with(dropped);

@@ -10,41 +10,50 @@ use crate::scenario::Name;
 #[derive(Clone, Debug)]
 pub(super) struct Sender {
     pub parcels: Vec<Parcel>,
+    /// As it was when the sender began to wait.
+    pub demand: Demand,
     pub verdict: Verdict,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Verdict {
     Fits,
     NeverFits,
     /// It stands in this line.
     Waits(Scope),
-    /// Ids from `first` on, and these places, are set aside for it.
-    Granted {
-        first: Id,
-        places: Vec<Newcomer>,
-    },
+    /// Its places are set aside, and so are the ids from this one on.
+    Granted(Id),
 }
 
-/// A message that needs a place.
-pub(super) type Newcomer = (Option<Name>, Priority);
-
 /// The room that a send needs.
+#[derive(Clone, Debug, Default)]
 pub(super) struct Demand {
-    newcomers: Vec<Newcomer>,
-    /// The lowest priority of the send, which is where it stands in a line.
-    lowest: Priority,
+    /// The tenant and priority of each member that needs a place.
+    newcomers: Vec<(Option<Name>, Priority)>,
     /// The waiting messages that its other members will replace.
-    replaces: Vec<Id>,
+    pub replaces: Vec<Id>,
 }
 
 impl Demand {
     pub(super) fn of(message: &Message) -> Self {
         Self {
             newcomers: vec![(message.tenant, message.priority)],
-            lowest: message.priority,
             replaces: Vec::new(),
         }
+    }
+
+    /// The priorities of the places that it needs there, lowest first.
+    fn priorities(&self, scope: Scope) -> Vec<Priority> {
+        let own = self.newcomers.iter().filter(|it| scope.covers(it.0));
+        let mut priorities: Vec<_> = own.map(|&(_, priority)| priority).collect();
+        priorities.sort();
+        priorities
+    }
+
+    /// Where it stands in any line. The lesser goes first.
+    fn spot(&self, arrival: usize) -> (Reverse<Option<Priority>>, usize) {
+        let lowest = self.priorities(Scope::Queue).first().copied();
+        (Reverse(lowest), arrival)
     }
 
     /// Where it needs room: its tenants in batch order, and then the queue.
@@ -60,28 +69,19 @@ impl Demand {
     }
 }
 
-fn lowest(parcels: &[Parcel]) -> Priority {
-    let priorities = parcels.iter().map(|(_, letter)| letter.priority);
-    priorities.min().unwrap_or(Priority::HIGHEST)
-}
-
 impl Model {
     pub(super) fn demand(&self, parcels: &[Parcel]) -> Demand {
-        let (mut newcomers, mut replaces, mut keys) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut demand, mut keys) = (Demand::default(), Vec::new());
         for (_, letter) in parcels {
             let key = letter.key.map(|key| key.name());
             match key.and_then(|key| self.waiting_with(key)) {
-                Some(holder) => replaces.push(holder),
+                Some(holder) => demand.replaces.push(holder),
                 None if key.is_some() && keys.contains(&key) => {}
-                None => newcomers.push((letter.tenant, letter.priority)),
+                None => demand.newcomers.push((letter.tenant, letter.priority)),
             }
             keys.push(key);
         }
-        Demand {
-            newcomers,
-            lowest: lowest(parcels),
-            replaces,
-        }
+        demand
     }
 
     /// `arrival` is the sender's index, if it is one of those that wait.
@@ -90,7 +90,7 @@ impl Model {
         if scopes.iter().any(|&it| self.shortfall(demand, it, 0) > 0) {
             return Verdict::NeverFits;
         }
-        let own_spot = (Reverse(demand.lowest), arrival.unwrap_or(usize::MAX));
+        let own_spot = demand.spot(arrival.unwrap_or(usize::MAX));
         let must_wait = |&scope: &Scope| {
             let first = self.first_in_line(scope);
             !self.fits(demand, scope) || first.is_some_and(|first| self.spot(first) < own_spot)
@@ -101,12 +101,11 @@ impl Model {
 
     pub(super) fn grant_places(&mut self) {
         while let Some(index) = self.next_to_judge() {
-            let demand = self.demand(&self.senders[index].parcels);
-            self.senders[index].verdict = match self.judge(&demand, Some(index)) {
-                Verdict::Fits => Verdict::Granted {
-                    first: self.allot_ids(self.senders[index].parcels.len()),
-                    places: demand.newcomers,
-                },
+            let Sender {
+                parcels, demand, ..
+            } = &self.senders[index];
+            self.senders[index].verdict = match self.judge(demand, Some(index)) {
+                Verdict::Fits => Verdict::Granted(self.allot_ids(parcels.len())),
                 verdict => verdict,
             };
         }
@@ -120,10 +119,8 @@ impl Model {
             (Verdict::Waits(_), Overflow::EvictOldest) => false,
             _ => return None,
         };
-        let is_fair_game = |m: &Message| !by_lane || m.lane() <= demand.lowest;
-        let mut candidates: Vec<_> = self
-            .all(|m| m.is_waiting() && is_fair_game(m) && !demand.replaces.contains(&m.id))
-            .collect();
+        let is_candidate = |m: &Message| m.is_waiting() && !demand.replaces.contains(&m.id);
+        let mut candidates: Vec<_> = self.all(is_candidate).collect();
         candidates.sort_by_key(|m| (by_lane.then(|| m.lane()), m.id));
 
         let mut victims: Vec<&Message> = Vec::new();
@@ -131,6 +128,9 @@ impl Model {
             let freed = victims.iter().filter(|m| scope.covers(m.tenant)).count();
             for _ in freed..self.shortfall(demand, scope, self.places_taken(scope)) {
                 let next = candidates.iter().position(|m| scope.covers(m.tenant))?;
+                if by_lane && candidates[next].lane() > demand.priorities(scope)[0] {
+                    return None;
+                }
                 victims.push(candidates.remove(next));
             }
         }
@@ -140,13 +140,14 @@ impl Model {
     /// Of those who are first in a line and fit there, or never will, the one who goes first.
     fn next_to_judge(&self) -> Option<usize> {
         let is_due = |&index: &usize| {
-            let Sender { parcels, verdict } = &self.senders[index];
-            let &Verdict::Waits(line) = verdict else {
+            let Sender {
+                demand, verdict, ..
+            } = &self.senders[index];
+            let Verdict::Waits(line) = *verdict else {
                 return false;
             };
-            let demand = self.demand(parcels);
             self.first_in_line(line) == Some(index)
-                && (self.fits(&demand, line) || self.shortfall(&demand, line, 0) > 0)
+                && (self.fits(demand, line) || self.judge(demand, None) == Verdict::NeverFits)
         };
         let due = (0..self.senders.len()).filter(is_due);
         due.min_by_key(|&index| self.spot(index))
@@ -159,9 +160,8 @@ impl Model {
             .min_by_key(|&index| self.spot(index))
     }
 
-    /// The sender with the lesser one goes first.
-    fn spot(&self, index: usize) -> (Reverse<Priority>, usize) {
-        (Reverse(lowest(&self.senders[index].parcels)), index)
+    fn spot(&self, index: usize) -> (Reverse<Option<Priority>>, usize) {
+        self.senders[index].demand.spot(index)
     }
 
     fn fits(&self, demand: &Demand, scope: Scope) -> bool {
@@ -169,12 +169,9 @@ impl Model {
     }
 
     fn places_taken(&self, scope: Scope) -> usize {
-        let granted = self.senders.iter().flat_map(|it| match &it.verdict {
-            Verdict::Granted { places, .. } => &places[..],
-            _ => &[],
-        });
-        self.count(|m| m.is_waiting() && scope.covers(m.tenant))
-            + granted.filter(|(tenant, _)| scope.covers(*tenant)).count()
+        let granted = (self.senders.iter()).filter(|it| matches!(it.verdict, Verdict::Granted(_)));
+        let set_aside: usize = granted.map(|it| it.demand.priorities(scope).len()).sum();
+        set_aside + self.count(|m| m.is_waiting() && scope.covers(m.tenant))
     }
 
     /// How many newcomers, entering lowest first, find the limit for their priority reached. Each
@@ -183,11 +180,8 @@ impl Model {
         let Some(capacity) = self.limits(scope).capacity else {
             return 0;
         };
-        let own = demand.newcomers.iter().filter(|it| scope.covers(it.0));
-        let mut priorities: Vec<_> = own.map(|&(_, priority)| priority).collect();
-        priorities.sort();
         let mut shortfall = 0;
-        for priority in priorities {
+        for priority in demand.priorities(scope) {
             let usable = (self.settings.headroom.iter()).filter(|(from, _)| *from <= priority);
             if taken < capacity + usable.map(|&(_, places)| places).max().unwrap_or(0) {
                 taken += 1;

@@ -1,6 +1,7 @@
 //! Getting in: refusals, ids, and what dedup and coalescing keys do.
 
 use std::task::Poll;
+use std::time::Duration;
 
 use overtake::{DeadReason, Outcome, Overflow};
 
@@ -25,25 +26,27 @@ impl Model {
 
     /// One poll of a send that may wait, the first or a later one.
     pub fn poll_send(&mut self, parcels: &[Parcel]) -> Poll<Result<Vec<Id>, Refusal>> {
-        let Some(index) = self.senders.iter().position(|it| it.parcels == parcels) else {
-            let admitted = self.admit(parcels);
-            if admitted == Err(Refusal::Full)
-                && self.settings.overflow == Overflow::Block
-                && let verdict @ Verdict::Waits(_) = self.judge(&self.demand(parcels), None)
-            {
-                let parcels = parcels.to_vec();
-                self.senders.push(Sender { parcels, verdict });
-                return Poll::Pending;
-            }
-            return Poll::Ready(self.conclude(parcels, admitted));
+        if self.is_blocked(parcels) {
+            return Poll::Pending;
+        }
+        let admitted = match self.leave_line(parcels) {
+            Some(first) => self.check(parcels).map(|()| first),
+            None => self.admit(parcels),
         };
-        let admitted = match self.senders[index].verdict {
-            Verdict::Granted { first, .. } => self.check(parcels).map(|()| first),
-            _ if self.closed => Err(Refusal::Closed),
-            Verdict::NeverFits => Err(Refusal::Full),
-            Verdict::Waits(_) | Verdict::Fits => return Poll::Pending,
-        };
-        self.senders.remove(index);
+        let demand = self.demand(parcels);
+        if admitted == Err(Refusal::Full)
+            && self.settings.overflow == Overflow::Block
+            && let verdict @ Verdict::Waits(_) = self.judge(&demand, None)
+        {
+            let parcels = parcels.to_vec();
+            self.senders.push(Sender {
+                parcels,
+                demand,
+                verdict,
+            });
+            self.complete();
+            return Poll::Pending;
+        }
         Poll::Ready(self.conclude(parcels, admitted))
     }
 
@@ -53,7 +56,7 @@ impl Model {
     }
 
     pub fn abandon_send(&mut self, parcels: &[Parcel]) {
-        self.senders.retain(|sender| sender.parcels != parcels);
+        self.leave_line(parcels);
         self.turn_away(parcels);
         self.complete();
     }
@@ -72,6 +75,21 @@ impl Model {
         let first = self.last_id + 1;
         self.last_id += count as Id;
         first
+    }
+
+    /// Returns the first id, if it was granted places. They are too few if a message that it was to
+    /// replace has gone meanwhile, and it must then ask afresh.
+    fn leave_line(&mut self, parcels: &[Parcel]) -> Option<Id> {
+        let index = self.senders.iter().position(|it| it.parcels == parcels)?;
+        let Sender {
+            demand, verdict, ..
+        } = self.senders.remove(index);
+        match verdict {
+            Verdict::Granted(first) if demand.replaces.iter().all(|&id| self.is_waiting(id)) => {
+                Some(first)
+            }
+            _ => None,
+        }
     }
 
     /// Makes room for a send that is not to wait, and gives it its first id.
@@ -127,16 +145,14 @@ impl Model {
         }
     }
 
-    /// Returns the id that the send reports, which is an older one if it coalesces.
-    fn accept(&mut self, id: Id, parcel @ (payload, letter): Parcel) -> Id {
+    fn accept(&mut self, id: Id, (payload, letter): Parcel) -> Id {
         self.totals.sent += 1;
         self.last_sent = self.last_sent.max(id);
-        if let Some(holder) = letter.key.and_then(|key| self.waiting_with(key.name())) {
-            self.replace(holder, parcel);
-            return holder;
-        }
-        let due = self.after(letter.delay.unwrap_or_default());
-        self.enqueue(Message {
+        let (due, ttl) = (
+            self.after(letter.delay.unwrap_or_default()),
+            letter.ttl.unwrap_or(NEVER),
+        );
+        let message = Message {
             id,
             payload,
             priority: letter.priority,
@@ -145,7 +161,7 @@ impl Model {
             group: letter.group,
             key: letter.key.map(Key::name),
             due,
-            expires: due.saturating_add(letter.ttl.unwrap_or(NEVER)),
+            expires: due.saturating_add(ttl),
             failures: 0,
             last_count: 0,
             error: None,
@@ -155,45 +171,51 @@ impl Model {
             place: Place::Queued,
             standing: None,
             ready_since: None,
-        });
-        id
+        };
+        self.arrive(message, ttl)
     }
 
-    /// Changes the waiting message where it stands, so that its tenant's turn goes on.
-    fn replace(&mut self, id: Id, (payload, letter): Parcel) {
+    /// Returns the id that it has from now on, which is an older one if it coalesces.
+    pub(super) fn arrive(&mut self, message: Message, ttl: Duration) -> Id {
+        let (id, holder) = (
+            message.id,
+            message.key.and_then(|key| self.waiting_with(key)),
+        );
+        match holder {
+            Some(holder) => self.replace(holder, message, ttl),
+            None => self.enqueue(message),
+        }
+        holder.unwrap_or(id)
+    }
+
+    /// Changes the waiting message where it stands, so that its tenant's turn goes on. A late ack
+    /// of the old payload no longer counts.
+    fn replace(&mut self, id: Id, newer: Message, ttl: Duration) {
         let old = self.get(id).clone();
-        let due = (old.due.max(self.now)).min(self.after(letter.delay.unwrap_or_default()));
-        let new = Message {
-            payload,
-            priority: old.priority.max(letter.priority),
-            rank: letter.rank.unwrap_or(0),
+        let due = old.due.max(self.now).min(newer.due);
+        let mut merged = Message {
+            id,
+            tenant: old.tenant,
+            group: old.group,
+            priority: old.priority.max(newer.priority),
             due,
-            expires: due.saturating_add(letter.ttl.unwrap_or(NEVER)),
-            failures: 0,
-            last_count: 0,
-            error: None,
-            interruptions: 0,
-            tracked: letter.tracked,
-            // A late ack of the old payload must not end the new one.
-            delivery: None,
+            expires: due.saturating_add(ttl),
             place: if due > self.now {
                 Place::Delayed
             } else {
                 Place::Queued
             },
-            ..old
+            standing: old.standing,
+            ready_since: old.ready_since,
+            interruptions: old.interruptions,
+            ..newer
         };
-        if new.expires <= self.now {
+        if merged.expires <= self.now {
             self.take(id);
-            self.kill(
-                Message {
-                    standing: None,
-                    ..new
-                },
-                DeadReason::Expired,
-            );
+            merged.standing = None;
+            self.kill(merged, DeadReason::Expired);
         } else {
-            *self.get(id) = new;
+            *self.get(id) = merged;
         }
         self.end(old, Outcome::Replaced);
     }

@@ -21,7 +21,7 @@ impl Model {
 
     pub fn extend(&mut self, lease: &Lease, span: Duration) -> Result<(), SettleError> {
         let id = self.in_flight_as(lease)?;
-        if self.settings.ack_timeout.is_some() {
+        if self.settings.ack_timeout.is_some() && lease.ack_mode != AckMode::Cumulative {
             self.flight_of(id).deadline = self.after(span);
         }
         self.fall_due();
@@ -65,17 +65,17 @@ impl Model {
             self.kill(message, DeadReason::Expired);
         }
 
+        for id in self.ids(|m| m.flight().is_some_and(|flight| flight.deadline <= now)) {
+            self.totals.ack_timeouts += 1;
+            self.fail(id, Some(TIMED_OUT), None);
+        }
+
         let due = self.all(|m| m.place == Place::Delayed && m.due <= now);
         let mut due: Vec<_> = due.map(|m| (Reverse(m.priority), m.id)).collect();
         due.sort();
         for (_, id) in due {
             let message = self.take(id);
             self.enqueue(message);
-        }
-
-        for id in self.ids(|m| m.flight().is_some_and(|flight| flight.deadline <= now)) {
-            self.totals.ack_timeouts += 1;
-            self.fail(id, Some(TIMED_OUT), None);
         }
         self.complete();
     }
