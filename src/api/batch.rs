@@ -90,7 +90,8 @@ impl<T> IntoIterator for Batch<T> {
     fn into_iter(mut self) -> Self::IntoIter {
         let hand = mem::take(&mut self.hand);
         let messages = hand.receipts.into_iter().zip(hand.payloads);
-        let deliveries = messages.map(|(receipt, payload)| Delivery::new(self.link.clone(), receipt, payload));
+        let deliveries =
+            messages.map(|(receipt, payload)| Delivery::new(self.link.clone(), receipt, payload));
         deliveries.collect::<Vec<_>>().into_iter()
     }
 }

@@ -268,7 +268,11 @@ impl<T: Send + 'static> QueueBuilder<T> {
         self.clock.get_or_insert_with(start).clone()
     }
 
-    fn start(mut self, store: Option<Box<dyn Store<T>>>, contents: Option<Contents<T>>) -> PriorityQueue<T> {
+    fn start(
+        mut self,
+        store: Option<Box<dyn Store<T>>>,
+        contents: Option<Contents<T>>,
+    ) -> PriorityQueue<T> {
         let parts = Parts {
             clock: self.resume_clock(None),
             on_dead_letter: self.on_dead_letter,
@@ -290,10 +294,7 @@ impl<T: Send + 'static> QueueBuilder<T> {
                 .take_if(|timeout| *timeout == Duration::MAX);
         }
         self.config
-            .check(
-                self.on_dead_letter.is_some(),
-                self.copy.is_some(),
-            )
+            .check(self.on_dead_letter.is_some(), self.copy.is_some())
             .and_then(|()| self.leftovers.as_ref().map_or(Ok(()), check_ids))
             .map_err(|error| error.returning(self.leftovers.take()))
     }
@@ -341,7 +342,11 @@ impl<T: Send + 'static> QueueBuilder<T> {
     }
 
     /// Makes a durable queue that starts with what `store` held.
-    pub(crate) fn build_durable(self, store: Box<dyn Store<T>>, contents: Contents<T>) -> PriorityQueue<T> {
+    pub(crate) fn build_durable(
+        self,
+        store: Box<dyn Store<T>>,
+        contents: Contents<T>,
+    ) -> PriorityQueue<T> {
         let queue = self.start(Some(store), Some(contents));
         // What the last crash interrupted must stay counted, however soon the next one comes.
         queue.shared.write();

@@ -193,14 +193,22 @@ impl<T: Send + 'static> Consumer<T> {
     #[inline(always)]
     fn recv_by(&mut self, deadline: Deadline) -> Result<Delivery<T>, RecvError> {
         if let Some((stamp, payload)) = self.receiver.take_ready() {
-            return Ok(Delivery::new(self.receiver.link().lend(), Receipt::plain(stamp), payload));
+            return Ok(Delivery::new(
+                self.receiver.link().lend(),
+                Receipt::plain(stamp),
+                payload,
+            ));
         }
         Receiving::wait_for_one(&mut self.receiver, deadline)?;
         Ok(self.delivery_in_hand())
     }
 
     #[inline(always)]
-    fn poll_recv(&mut self, kind: Kind, context: &Context<'_>) -> Poll<Result<Delivery<T>, RecvError>> {
+    fn poll_recv(
+        &mut self,
+        kind: Kind,
+        context: &Context<'_>,
+    ) -> Poll<Result<Delivery<T>, RecvError>> {
         if let Some((stamp, payload)) = self.receiver.take_ready() {
             let link = self.receiver.link().lend();
             return Poll::Ready(Ok(Delivery::new(link, Receipt::plain(stamp), payload)));

@@ -110,8 +110,15 @@ impl<T> Delivery<T> {
     }
 
     /// Gives the message back, and returns the link that it came by.
-    pub(super) fn give_back(&mut self, verdict: &Verdict) -> (Arc<Link<T>>, Result<(), SettleError>) {
-        let Unsettled { payload, receipt, link } = self.unsettled.take().expect(UNSETTLED);
+    pub(super) fn give_back(
+        &mut self,
+        verdict: &Verdict,
+    ) -> (Arc<Link<T>>, Result<(), SettleError>) {
+        let Unsettled {
+            payload,
+            receipt,
+            link,
+        } = self.unsettled.take().expect(UNSETTLED);
         let result = link.give_back(&mut [(receipt, Some(payload))], verdict);
         (link, result)
     }
@@ -121,7 +128,11 @@ impl<T: Send + 'static> Delivery<T> {
     /// The message is done. Returns its payload.
     #[inline(always)]
     pub fn ack(mut self) -> Result<T, SettleError> {
-        let Unsettled { payload, receipt, link } = self.unsettled.take().expect(UNSETTLED);
+        let Unsettled {
+            payload,
+            receipt,
+            link,
+        } = self.unsettled.take().expect(UNSETTLED);
         // It is empty now, and this spares the hot path a call to find that out.
         mem::forget(self);
         match link.ack_one(receipt) {
@@ -143,8 +154,13 @@ impl<T: Send + 'static> Delivery<T> {
     /// delivery and returns `true`. Otherwise the delivery is spent.
     #[inline(always)]
     pub(super) fn ack_and_renew(&mut self, receiver: &mut Receiver<T>) -> bool {
-        let Some(this) = (self.unsettled.as_mut()).filter(|it| it.link.acks_without_lock(&it.receipt)) else {
-            Self { unsettled: self.unsettled.take() }.conclude(Ok(()));
+        let Some(this) =
+            (self.unsettled.as_mut()).filter(|it| it.link.acks_without_lock(&it.receipt))
+        else {
+            Self {
+                unsettled: self.unsettled.take(),
+            }
+            .conclude(Ok(()));
             return false;
         };
         if mem::needs_drop::<T>() {
@@ -153,7 +169,11 @@ impl<T: Send + 'static> Delivery<T> {
             contain(|| drop(payload));
             if let Some((stamp, payload)) = receiver.ack_and_take_ready() {
                 let receipt = Receipt::plain(stamp);
-                self.unsettled = Some(Unsettled { payload, receipt, link });
+                self.unsettled = Some(Unsettled {
+                    payload,
+                    receipt,
+                    link,
+                });
             }
         } else if let Some((stamp, payload)) = receiver.ack_and_take_ready() {
             // In place, which takes a quarter off the loop's time.

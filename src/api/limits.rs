@@ -51,7 +51,8 @@ impl<T: Send + 'static> PriorityQueue<T> {
     }
 
     fn set_limits(&self, change: impl FnOnce(&mut Limits)) -> Result<(), ConfigError> {
-        self.shared.with(|core, now| core.engine.set_limits(change, now))?;
+        self.shared
+            .with(|core, now| core.engine.set_limits(change, now))?;
         self.shared.write();
         Ok(())
     }

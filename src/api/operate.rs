@@ -56,13 +56,15 @@ impl<T: Send + 'static> PriorityQueue<T> {
     /// It takes its place in the new lane by send order, and keeps its delay, its TTL and its
     /// place in its group. If it was in an eager buffer, it leaves that.
     pub fn reprioritize(&self, id: MessageId, priority: Priority) -> bool {
-        self.shared.with_all_done(|core, now| core.engine.reprioritize(id, priority, now))
+        self.shared
+            .with_all_done(|core, now| core.engine.reprioritize(id, priority, now))
     }
 
     /// Gives a waiting message another [rank](crate::SendOptions::rank), and says whether it was
     /// waiting. If it was in an eager buffer, it leaves that.
     pub fn rerank(&self, id: MessageId, rank: i64) -> bool {
-        self.shared.with_all_done(|core, now| core.engine.rerank(id, rank, now))
+        self.shared
+            .with_all_done(|core, now| core.engine.rerank(id, rank, now))
     }
 
     /// Takes out every waiting message: the highest lane first, and within a lane in send order.
@@ -84,7 +86,9 @@ impl<T: Send + 'static> PriorityQueue<T> {
     ///
     /// It also removes a stored message that a durable queue left out because it does not decode.
     pub fn discard_dead_letter(&self, id: MessageId) -> bool {
-        let was_there = self.shared.with_all_done(|core, _| core.engine.discard_dead_letter(id));
+        let was_there = self
+            .shared
+            .with_all_done(|core, _| core.engine.discard_dead_letter(id));
         self.shared.write();
         was_there
     }

@@ -142,7 +142,12 @@ impl<T: Send + 'static> PriorityQueue<T> {
     // A payload travels by reference from here on. In a debug build each move would take its size
     // of the stack.
     #[inline(always)]
-    fn send_by(&self, payload: &mut Option<T>, options: SendOptions, deadline: Deadline) -> Result<MessageId, SendError<T>> {
+    fn send_by(
+        &self,
+        payload: &mut Option<T>,
+        options: SendOptions,
+        deadline: Deadline,
+    ) -> Result<MessageId, SendError<T>> {
         match self.send_if_plain(payload, &options) {
             Some(id) => Ok(id),
             None => self.send_slowly(payload, options, deadline),
@@ -158,7 +163,12 @@ impl<T: Send + 'static> PriorityQueue<T> {
     }
 
     #[inline]
-    fn send_slowly(&self, payload: &mut Option<T>, options: SendOptions, deadline: Deadline) -> Result<MessageId, SendError<T>> {
+    fn send_slowly(
+        &self,
+        payload: &mut Option<T>,
+        options: SendOptions,
+        deadline: Deadline,
+    ) -> Result<MessageId, SendError<T>> {
         let mut message = [Outgoing::new(payload.take(), options)];
         let sent = Sending::new(&self.shared, &mut message, deadline).wait();
         result_of_one(sent, &mut message)
@@ -174,7 +184,8 @@ struct Parcel<T> {
 impl<T> Parcel<T> {
     #[inline]
     fn collect(messages: impl IntoIterator<Item = (T, impl Into<SendOptions>)>) -> Self {
-        let mut messages = (messages.into_iter()).map(|(payload, options)| (payload, Into::<SendOptions>::into(options)));
+        let mut messages = (messages.into_iter())
+            .map(|(payload, options)| (payload, Into::<SendOptions>::into(options)));
         let mut parcel = Self {
             plain: Vec::with_capacity(messages.size_hint().0),
             mixed: Vec::new(),
@@ -183,7 +194,9 @@ impl<T> Parcel<T> {
             if options.extras.is_some() {
                 let rest = [(payload, options)].into_iter().chain(messages);
                 parcel.mix();
-                parcel.mixed.extend(rest.map(|(payload, options)| Outgoing::new(Some(payload), options)));
+                parcel
+                    .mixed
+                    .extend(rest.map(|(payload, options)| Outgoing::new(Some(payload), options)));
                 break;
             }
             parcel.plain.push((options.priority, payload));
@@ -213,18 +226,26 @@ impl<T> Parcel<T> {
 const REFUSED_WHOLE: &str = "a refused message keeps its payload";
 
 #[inline]
-fn result_of_one<T>(sent: Result<(), SendError<()>>, [message]: &mut [Outgoing<T>; 1]) -> Result<MessageId, SendError<T>> {
+fn result_of_one<T>(
+    sent: Result<(), SendError<()>>,
+    [message]: &mut [Outgoing<T>; 1],
+) -> Result<MessageId, SendError<T>> {
     match sent {
         Ok(()) => Ok(message.id),
         Err(refusal) => Err(refusal.map(|()| message.payload.take().expect(REFUSED_WHOLE))),
     }
 }
 
-fn result_of_all<T>(sent: Result<(), SendError<()>>, messages: Vec<Outgoing<T>>) -> Result<Vec<MessageId>, SendError<Vec<T>>> {
+fn result_of_all<T>(
+    sent: Result<(), SendError<()>>,
+    messages: Vec<Outgoing<T>>,
+) -> Result<Vec<MessageId>, SendError<Vec<T>>> {
     match sent {
         Ok(()) => Ok(messages.iter().map(|message| message.id).collect()),
         Err(refusal) => {
-            let payloads = messages.into_iter().map(|it| it.payload.expect(REFUSED_WHOLE));
+            let payloads = messages
+                .into_iter()
+                .map(|it| it.payload.expect(REFUSED_WHOLE));
             Err(refusal.map(|()| payloads.collect()))
         }
     }

@@ -37,13 +37,22 @@ struct Shelf<V>(OnceCell<Vec<OnceCell<Option<Box<V>>>>>);
 
 impl<V> Shelf<V> {
     fn get(&self, index: usize, len: usize, fetch: impl FnOnce() -> Option<V>) -> Option<&V> {
-        let shelf = self.0.get_or_init(|| (0..len).map(|_| OnceCell::new()).collect());
-        shelf[index].get_or_init(|| fetch().map(Box::new)).as_deref()
+        let shelf = self
+            .0
+            .get_or_init(|| (0..len).map(|_| OnceCell::new()).collect());
+        shelf[index]
+            .get_or_init(|| fetch().map(Box::new))
+            .as_deref()
     }
 }
 
 impl<'a, T> View<'a, T> {
-    pub(super) fn new(engine: &'a Engine<T>, shared: &'a Shared<T>, now: &'a Now<'a>, fetched: &'a Fetched<T>) -> Self {
+    pub(super) fn new(
+        engine: &'a Engine<T>,
+        shared: &'a Shared<T>,
+        now: &'a Now<'a>,
+        fetched: &'a Fetched<T>,
+    ) -> Self {
         Self {
             engine,
             shared,
@@ -54,11 +63,20 @@ impl<'a, T> View<'a, T> {
 
     /// The waiting messages, in the order of [`drain`](crate::PriorityQueue::drain).
     pub fn waiting(&self) -> impl Iterator<Item = Waiting<'a, T>> + use<'a, T> {
-        let Self { engine, shared, now, fetched } = *self;
+        let Self {
+            engine,
+            shared,
+            now,
+            fetched,
+        } = *self;
         let listing = engine.peek_at_waiting(now).enumerate();
         listing.filter_map(move |(index, message)| {
             let id = message.stamp.id();
-            let fetch = || fetched.payloads.get(index, engine.waiting(), || shared.load(id).ok());
+            let fetch = || {
+                fetched
+                    .payloads
+                    .get(index, engine.waiting(), || shared.load(id).ok())
+            };
             Some(Waiting {
                 id,
                 payload: message.payload.or_else(fetch)?,
@@ -83,13 +101,23 @@ impl<'a, T> View<'a, T> {
 
     /// The dead letters, oldest death first.
     pub fn dead_letters(&self) -> impl Iterator<Item = &'a DeadLetter<T>> + use<'a, T> {
-        let Self { engine, shared, fetched, .. } = *self;
-        engine.peek_at_dead().enumerate().filter_map(move |(index, letter)| match letter {
-            Letter::InMemory(letter) => Some(letter),
-            Letter::OnDisk(letter) => fetched.letters.get(index, engine.dead_letter_count(), || {
-                Some(letter.clone().with(shared.load(letter.id).ok()?))
-            }),
-        })
+        let Self {
+            engine,
+            shared,
+            fetched,
+            ..
+        } = *self;
+        engine
+            .peek_at_dead()
+            .enumerate()
+            .filter_map(move |(index, letter)| match letter {
+                Letter::InMemory(letter) => Some(letter),
+                Letter::OnDisk(letter) => {
+                    fetched.letters.get(index, engine.dead_letter_count(), || {
+                        Some(letter.clone().with(shared.load(letter.id).ok()?))
+                    })
+                }
+            })
     }
 }
 

@@ -72,7 +72,10 @@ impl Backoff {
         if self.jitter && nanos < Duration::MAX.as_nanos() {
             nanos -= u128::from(random()) % (nanos / 2 + 1);
         }
-        Duration::new((nanos / 1_000_000_000) as u64, (nanos % 1_000_000_000) as u32)
+        Duration::new(
+            (nanos / 1_000_000_000) as u64,
+            (nanos % 1_000_000_000) as u32,
+        )
     }
 }
 

@@ -35,7 +35,10 @@ impl Demand {
     }
 
     pub(super) fn lowest(&self) -> Option<Priority> {
-        self.0.iter().position(|count| *count > 0).map(Priority::of_lane)
+        self.0
+            .iter()
+            .position(|count| *count > 0)
+            .map(Priority::of_lane)
     }
 }
 
@@ -140,11 +143,20 @@ impl Admission {
     /// How many of a demand's messages find no place beside `taken` others, if they are sent
     /// lowest first. Returns and headroom can leave a scope over its capacity, and a newcomer does
     /// not pay for that.
-    pub(super) fn shortfall(&self, demand: &Demand, capacity: Option<usize>, taken: usize) -> usize {
+    pub(super) fn shortfall(
+        &self,
+        demand: &Demand,
+        capacity: Option<usize>,
+        taken: usize,
+    ) -> usize {
         let Some(capacity) = capacity else { return 0 };
         let lanes = self.headroom.iter().zip(demand.0);
         let full = lanes.fold(taken, |taken, (headroom, count)| {
-            taken + capacity.saturating_add(*headroom).saturating_sub(taken).min(count)
+            taken
+                + capacity
+                    .saturating_add(*headroom)
+                    .saturating_sub(taken)
+                    .min(count)
         });
         taken + demand.count() - full
     }

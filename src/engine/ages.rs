@@ -51,6 +51,8 @@ impl Ages {
     }
 
     fn oldest(&self, list: usize, now: Time) -> Option<Duration> {
-        self.lists[list].first_key().map(|(since, _)| since.until(now))
+        self.lists[list]
+            .first_key()
+            .map(|(since, _)| since.until(now))
     }
 }

@@ -198,7 +198,9 @@ impl Consumers {
             _ => {}
         }
         match new.place {
-            Place::Buffered { consumer, turn } => self.accounts[consumer].buffer.insert(turn, new.slot),
+            Place::Buffered { consumer, turn } => {
+                self.accounts[consumer].buffer.insert(turn, new.slot)
+            }
             Place::InFlight { consumer, .. } if self.accounts[consumer].is_cumulative() => {
                 self.accounts[consumer].received.push(new.token, new.slot);
             }

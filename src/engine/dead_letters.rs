@@ -176,7 +176,8 @@ impl<T> DeadLetters<T> {
     /// [forgotten](Self::forget).
     pub(super) fn lend(&mut self, orders: std::ops::RangeInclusive<u64>) -> Option<Box<Dead<T>>> {
         let &(order, _) = self.by_order.iter_from(*orders.start()).next()?;
-        self.by_order.remove(Some(order).filter(|order| orders.contains(order))?)
+        self.by_order
+            .remove(Some(order).filter(|order| orders.contains(order))?)
     }
 
     pub(super) fn give_back(&mut self, dead: Box<Dead<T>>) {

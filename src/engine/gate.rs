@@ -112,7 +112,11 @@ impl Gate {
     pub(super) fn count_delivery(&mut self, lane: Priority, now: &Now, journal: &mut Journal) {
         if self.rate_limit.is_some() {
             let (at, tenant) = (now.get(), None);
-            self.recall_delivery(journal.note(|| Note::Delivery { at, lane, tenant }), at, lane);
+            self.recall_delivery(
+                journal.note(|| Note::Delivery { at, lane, tenant }),
+                at,
+                lane,
+            );
         }
     }
 
@@ -133,15 +137,20 @@ impl Gate {
     pub(super) fn catch_up(&mut self, now: &Now, journal: &mut Journal) {
         self.pause.catch_up(now);
         let forgotten = |lane: Priority| self.recent_by_lane[lane.lane()] -= 1;
-        self.recent.catch_up(self.rate_limit, now, journal, forgotten);
+        self.recent
+            .catch_up(self.rate_limit, now, journal, forgotten);
         self.update();
     }
 
     /// When the gate may next let more through by itself.
     pub(super) fn alarm(&self) -> Time {
-        let holds_back = self.recent.places(self.rate_limit) == 0 || self.floor() > Priority::LOWEST;
+        let holds_back =
+            self.recent.places(self.rate_limit) == 0 || self.floor() > Priority::LOWEST;
         match holds_back || self.rate_limit.is_none() {
-            true => self.pause.alarm().min(self.recent.first_end(self.rate_limit)),
+            true => self
+                .pause
+                .alarm()
+                .min(self.recent.first_end(self.rate_limit)),
             false => self.pause.alarm(),
         }
     }
@@ -163,7 +172,10 @@ mod tests {
 
         gate.recall_delivery(NoteId(0), Time::ZERO, Priority::HIGHEST);
         gate.recall_delivery(NoteId(1), Time::ZERO, Priority::LOW);
-        assert_eq!((gate.floor(), gate.alarm()), (Priority::LOWEST, Time::NEVER));
+        assert_eq!(
+            (gate.floor(), gate.alarm()),
+            (Priority::LOWEST, Time::NEVER)
+        );
         gate.recall_delivery(NoteId(2), Time::ZERO, Priority::LOW);
         assert_eq!((gate.floor(), gate.allowance(0)), (Priority::HIGH, 1));
         assert_eq!(gate.alarm(), Time::ZERO.after(per));

@@ -244,7 +244,9 @@ impl<T> Lane<T> {
             true => shared.fifo_order() < turn,
             false => self.shared_turn < turn,
         };
-        shared.filter(comes_first).or(Some(Front::Tenant(flow, turn)))
+        shared
+            .filter(comes_first)
+            .or(Some(Front::Tenant(flow, turn)))
     }
 }
 

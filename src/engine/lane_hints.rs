@@ -45,7 +45,9 @@ impl LaneHints {
     /// All ten, the likeliest first.
     pub(super) fn lanes_to_try(&self, id: MessageId) -> impl Iterator<Item = Priority> + use<> {
         let likely = self.ring[self.index(id)];
-        let others = Priority::ALL.into_iter().filter(move |lane| *lane != likely);
+        let others = Priority::ALL
+            .into_iter()
+            .filter(move |lane| *lane != likely);
         [likely].into_iter().chain(others)
     }
 
@@ -77,7 +79,10 @@ mod tests {
         let mut hints = LaneHints::default();
         (1..40_000).for_each(|id| hints.note(MessageId(id + 99), lane_of(id), id as usize));
         for id in 1..40_000 {
-            assert_eq!(hints.lanes_to_try(MessageId(id + 99)).next(), Some(lane_of(id)));
+            assert_eq!(
+                hints.lanes_to_try(MessageId(id + 99)).next(),
+                Some(lane_of(id))
+            );
         }
         hints.shrink_for(0);
         assert_eq!(hints.ring.len(), *LENGTHS.start());

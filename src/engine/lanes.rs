@@ -111,7 +111,8 @@ impl<T> Lanes<T> {
 
     fn oldest_lane(&self, open: u16) -> Option<usize> {
         // Each id is packed with its lane, so that the choice takes no branch.
-        let first = |lane: usize| Some(self.lanes[lane].front(true)?.fifo_order() << 4 | lane as u64);
+        let first =
+            |lane: usize| Some(self.lanes[lane].front(true)?.fifo_order() << 4 | lane as u64);
         Some(bits(open).filter_map(first).min()? as usize & 0b1111)
     }
 
@@ -206,11 +207,13 @@ impl<T> Lanes<T> {
     /// Adds a message that was sent after all others.
     #[inline(always)]
     pub(super) fn push_plain(&mut self, id: MessageId, priority: Priority, payload: T) {
-        self.open_to(id, priority).push(Stamp::new(id, priority), payload);
+        self.open_to(id, priority)
+            .push(Stamp::new(id, priority), payload);
     }
 
     pub(super) fn insert_plain(&mut self, id: MessageId, priority: Priority, payload: T) {
-        self.open_to(id, priority).insert(Stamp::new(id, priority), payload);
+        self.open_to(id, priority)
+            .insert(Stamp::new(id, priority), payload);
     }
 
     #[inline(always)]

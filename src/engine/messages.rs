@@ -56,13 +56,21 @@ pub(crate) enum Place {
         pull: u32,
     },
     /// It will be ready in `lane`, unless it is held then.
-    Delayed { lane: Priority },
+    Delayed {
+        lane: Priority,
+    },
     /// Behind an earlier message of its group, or the one in flight with its key.
     Held,
     /// Behind another message that may have killed the process.
     Quarantined,
-    Buffered { consumer: ConsumerId, turn: u64 },
-    InFlight { consumer: ConsumerId, deadline: Time },
+    Buffered {
+        consumer: ConsumerId,
+        turn: u64,
+    },
+    InFlight {
+        consumer: ConsumerId,
+        deadline: Time,
+    },
     /// Between two places, in the middle of one operation.
     Nowhere,
 }

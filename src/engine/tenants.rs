@@ -167,7 +167,9 @@ impl Tenants {
         let by_rate = controls.recent.first_end(limit);
         let alarm = Some(by_rate.min(controls.pause.alarm())).filter(|at| *at != Time::NEVER);
         if alarm != controls.alarm {
-            controls.alarm.inspect(|old| _ = self.timers.remove((*old, id)));
+            controls
+                .alarm
+                .inspect(|old| _ = self.timers.remove((*old, id)));
             alarm.inspect(|new| self.timers.insert((*new, id), ()));
             controls.alarm = alarm;
         }
@@ -279,7 +281,10 @@ impl Tenants {
         let mut notes = Vec::new();
         for id in self.tenants.handles() {
             let name = self.tenants.name(id);
-            let recent = self.tenants[id].controls.iter().flat_map(|it| it.recent.iter());
+            let recent = self.tenants[id]
+                .controls
+                .iter()
+                .flat_map(|it| it.recent.iter());
             notes.extend(recent.map(|(at, lane)| delivery_note(name, at, lane)));
             notes.extend(self.limits_note(id).into_iter().chain(self.pause_note(id)));
         }

@@ -52,7 +52,11 @@ impl Pause {
 
     /// When it ends, if it is on.
     pub(super) fn end(self) -> Option<Time> {
-        let end = if self.open_ended { Time::NEVER } else { self.until };
+        let end = if self.open_ended {
+            Time::NEVER
+        } else {
+            self.until
+        };
         self.is_on().then_some(end)
     }
 

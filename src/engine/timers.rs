@@ -84,12 +84,16 @@ impl Timers {
 
     /// The earliest of all.
     pub(super) fn first(&self) -> Option<Timer> {
-        bits(self.set).filter_map(|lane| self.lanes[lane].first_key()).min()
+        bits(self.set)
+            .filter_map(|lane| self.lanes[lane].first_key())
+            .min()
     }
 
     /// The earliest of the highest lane, at `floor` or above, that has one due by `now`.
     pub(super) fn most_urgent_due(&self, floor: Priority, now: Time) -> Option<Timer> {
         let lanes = self.lanes[floor.lane()..].iter().rev();
-        lanes.filter_map(Ordered::first_key).find(|timer| timer.at <= now)
+        lanes
+            .filter_map(Ordered::first_key)
+            .find(|timer| timer.at <= now)
     }
 }

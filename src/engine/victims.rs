@@ -42,7 +42,9 @@ impl Victims {
     }
 
     pub(super) fn of(&self, scope: Scope) -> impl Iterator<Item = Victim> {
-        let from = self.list.iter_from((scope, (Priority::LOWEST, MessageId(0))));
+        let from = self
+            .list
+            .iter_from((scope, (Priority::LOWEST, MessageId(0))));
         from.map_while(move |&((found, victim), ())| (found == scope).then_some(victim))
     }
 }

@@ -46,7 +46,8 @@ impl<T> Default for Acks<T> {
 impl<T> Acks<T> {
     pub(super) fn insert(&mut self, link: Arc<Link<T>>) {
         let index = link.consumer().index();
-        self.entries.resize_with(self.entries.len().max(index + 1), || None);
+        self.entries
+            .resize_with(self.entries.len().max(index + 1), || None);
         self.entries[index] = Some(Entry {
             link,
             credited: 0,
@@ -128,7 +129,10 @@ impl<T> Core<T> {
         active.retain(|&consumer| {
             self.credit(consumer, None);
             let is_active = self.engine.has_deliveries(consumer);
-            self.acks.entry(consumer).into_iter().for_each(|it| it.is_active = is_active);
+            self.acks
+                .entry(consumer)
+                .into_iter()
+                .for_each(|it| it.is_active = is_active);
             is_active
         });
         self.acks.active = active;
@@ -137,8 +141,8 @@ impl<T> Core<T> {
     /// Whether any ack could be what a `max_in_flight`, or someone who waits for the end, needs.
     #[inline]
     fn needs_every_ack(&self) -> bool {
-        let awaits_the_end = self.waiters.has(List::Idle)
-            || self.engine.is_closed() && !self.waiters.is_empty();
+        let awaits_the_end =
+            self.waiters.has(List::Idle) || self.engine.is_closed() && !self.waiters.is_empty();
         self.engine.limits_flight()
             || awaits_the_end && (self.engine.waiting() == 0 || self.engine.is_stopped())
     }

@@ -63,9 +63,13 @@ impl<T> Shared<T> {
         let mut leftovers = Leftovers::default();
         // A delivery can return meanwhile, and must be either handed over or counted as in flight.
         loop {
-            leftovers.waiting.extend(self.take_waiting(None).filter_map(Leftover::with_payload));
+            leftovers
+                .waiting
+                .extend(self.take_waiting(None).filter_map(Leftover::with_payload));
             let now = self.now();
-            leftovers.dead.extend(self.take_dead().filter_map(|dead| dead.into_leftover(&now)));
+            leftovers
+                .dead
+                .extend(self.take_dead().filter_map(|dead| dead.into_leftover(&now)));
             let is_all = self.with(|core, now| {
                 core.count_all_acks();
                 let (notes, next_id) = core.engine.notes();
@@ -73,7 +77,10 @@ impl<T> Shared<T> {
                     time: now.get(),
                     wall: now.wall(),
                 };
-                leftovers.notes = (!notes.is_empty()).then(|| SavedNotes { as_of: as_of(), notes });
+                leftovers.notes = (!notes.is_empty()).then(|| SavedNotes {
+                    as_of: as_of(),
+                    notes,
+                });
                 (leftovers.next_id, leftovers.in_flight) = (next_id, core.engine.in_flight());
                 core.engine.waiting() + core.engine.dead_letter_count() == 0
             });
@@ -92,7 +99,11 @@ impl<T> Shared<T> {
             if lent.is_empty() {
                 break;
             }
-            let judge = || lent.iter().map(|dead| self.judge(&dead.letter, &mut choose)).collect();
+            let judge = || {
+                lent.iter()
+                    .map(|dead| self.judge(&dead.letter, &mut choose))
+                    .collect()
+            };
             let verdicts: Vec<_> = catch_unwind(AssertUnwindSafe(judge)).unwrap_or_else(|caught| {
                 panic = Some(caught);
                 vec![false; lent.len()]

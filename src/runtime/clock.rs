@@ -17,7 +17,10 @@ enum Source {
     /// This kind of instant goes on while the machine sleeps. The origin is the first reading, so
     /// that a queue which needs no time also works on targets that have none.
     Real(OnceLock<boot_time::Instant>),
-    Manual { clock: ManualClock, origin: Time },
+    Manual {
+        clock: ManualClock,
+        origin: Time,
+    },
 }
 
 /// The wall clock, as time since the Unix epoch. It only ever measures time spent down.

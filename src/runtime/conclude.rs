@@ -59,7 +59,11 @@ impl<T> Shared<T> {
     pub(super) fn conclude(&self, mut core: Guard<'_, Core<T>>, now: &Now) {
         core.watch_acks_if_awaited();
         core.engine.follow_up(now);
-        if let Some(store) = self.store.as_ref().filter(|_| !core.engine.changes().is_empty()) {
+        if let Some(store) = self
+            .store
+            .as_ref()
+            .filter(|_| !core.engine.changes().is_empty())
+        {
             store.record(core.engine.changes());
         }
         if !core.engine.effects().is_empty() {
@@ -69,7 +73,11 @@ impl<T> Shared<T> {
 
         let has_effects = !core.engine.effects().is_empty();
         let effects = has_effects.then(|| take_all(core.engine.effects()));
-        let callback = core.on_dead_letter.as_ref().filter(|_| has_effects).cloned();
+        let callback = core
+            .on_dead_letter
+            .as_ref()
+            .filter(|_| has_effects)
+            .cloned();
         let wakers = take_all(core.waiters.woken());
         let remains = core.end_if_abandoned();
         let timer_call = match remains {
@@ -80,7 +88,9 @@ impl<T> Shared<T> {
         drop(core);
 
         wakers.for_each(nesting::wake);
-        timer_call.into_iter().for_each(|call| self.call_timer(call));
+        timer_call
+            .into_iter()
+            .for_each(|call| self.call_timer(call));
         let mut chores = Chores {
             effects: Vec::new(),
             callback,
@@ -104,7 +114,11 @@ impl<T> Shared<T> {
         let mut unhandled = self.store.as_ref().map(|_| Box::new(dead.describe()));
         let is_noted = self.note_offer(&dead);
         contain(|| {
-            if let Some(letter) = dead.letter.load(|id| self.load_or_stop(id)).filter(|_| is_noted) {
+            if let Some(letter) = dead
+                .letter
+                .load(|id| self.load_or_stop(id))
+                .filter(|_| is_noted)
+            {
                 callback(letter);
                 unhandled = None;
             }
@@ -119,7 +133,9 @@ impl<T> Shared<T> {
 
 impl<T: Send + 'static> Shared<T> {
     pub(super) fn run_chores(&self, chores: Chores<T>) {
-        let Some(this) = self.this.upgrade() else { return };
+        let Some(this) = self.this.upgrade() else {
+            return;
+        };
         nesting::run(move || {
             for effect in chores.effects {
                 match (effect, &chores.callback) {

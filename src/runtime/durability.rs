@@ -42,7 +42,10 @@ impl<T> Operation for Awaited<'_, T> {
 
 impl<T> Drop for Awaited<'_, T> {
     fn drop(&mut self) {
-        self.job.take().into_iter().for_each(|job| self.store.forget(job));
+        self.job
+            .take()
+            .into_iter()
+            .for_each(|job| self.store.forget(job));
     }
 }
 
@@ -78,14 +81,22 @@ impl<T> Core<T> {
             return Ok(());
         }
         let shut_down = || io::Error::other("the queue was shut down and has released its folder");
-        Err(self.storage_error.clone().unwrap_or_else(|| StorageError::new(shut_down())))
+        Err(self
+            .storage_error
+            .clone()
+            .unwrap_or_else(|| StorageError::new(shut_down())))
     }
 }
 
 impl<T: Send + 'static> Shared<T> {
     pub(super) fn stop_if_storage_fails(&self) {
         let queue = self.this.clone();
-        let stop = move |cause| queue.upgrade().into_iter().for_each(|it| it.stop_for(&cause));
+        let stop = move |cause| {
+            queue
+                .upgrade()
+                .into_iter()
+                .for_each(|it| it.stop_for(&cause))
+        };
         if let Some(store) = &self.store {
             store.on_failure(Box::new(stop));
         }
@@ -139,7 +150,9 @@ impl<T> Shared<T> {
         self.store.as_ref().is_none_or(|store| {
             let is_open = self.with(|core, _| {
                 let is_open = !core.engine.is_released() && !core.ending.has_ended();
-                core.engine.changes().extend(is_open.then(|| dead.change(true)));
+                core.engine
+                    .changes()
+                    .extend(is_open.then(|| dead.change(true)));
                 is_open
             });
             is_open && store.write().is_ok()
@@ -148,6 +161,9 @@ impl<T> Shared<T> {
 
     /// For a queue that nobody uses any more, and so nobody could hear of a failure.
     pub(super) fn release_folder(&self) {
-        _ = self.store.as_deref().map(|store| Awaited::new(store, store.release()).wait());
+        _ = self
+            .store
+            .as_deref()
+            .map(|store| Awaited::new(store, store.release()).wait());
     }
 }

@@ -48,7 +48,10 @@ impl<T> Core<T> {
     fn end(&mut self) -> Box<Remains<T>> {
         self.ending.has_ended = true;
         let empty = Engine::new(QueueConfig::default(), Surroundings::default());
-        Box::new((mem::replace(&mut self.engine, empty), self.on_dead_letter.take()))
+        Box::new((
+            mem::replace(&mut self.engine, empty),
+            self.on_dead_letter.take(),
+        ))
     }
 }
 

@@ -80,7 +80,12 @@ impl<T: Send + 'static> Link<T> {
 }
 
 impl<T> Link<T> {
-    pub(super) fn new(queue: Arc<Shared<T>>, config: &QueueConfig, consumer: ConsumerId, ack_mode: AckMode) -> Self {
+    pub(super) fn new(
+        queue: Arc<Shared<T>>,
+        config: &QueueConfig,
+        consumer: ConsumerId,
+        ack_mode: AckMode,
+    ) -> Self {
         Self {
             acks: CachePadded::new(AtomicU64::new(0)),
             queue,
@@ -141,7 +146,9 @@ impl<T> Link<T> {
 
     #[inline(always)]
     fn add_acks(&self, count: usize) {
-        let before = self.acks.fetch_add(count as u64 * ONE_ACK, Ordering::AcqRel);
+        let before = self
+            .acks
+            .fetch_add(count as u64 * ONE_ACK, Ordering::AcqRel);
         if before & WATCHED != 0 {
             self.answer_watch();
         }
@@ -158,11 +165,15 @@ impl<T> Link<T> {
             // An ack got there first, and this one agrees with it.
             AckMode::Auto => Ok(()),
             AckMode::Cumulative => self.settle(|core, now| {
-                receipts.last().inspect(|last| _ = core.engine.ack_through(self.consumer, Some(last), now));
+                receipts
+                    .last()
+                    .inspect(|last| _ = core.engine.ack_through(self.consumer, Some(last), now));
                 Ok(())
             }),
             AckMode::Individual => self.settle(|core, now| {
-                let acks = receipts.iter().map(|it| core.engine.ack(self.consumer, it, now));
+                let acks = receipts
+                    .iter()
+                    .map(|it| core.engine.ack(self.consumer, it, now));
                 acks.fold(Ok(()), Result::and)
             }),
         }
@@ -170,7 +181,11 @@ impl<T> Link<T> {
 
     /// Gives back every message that can be, and reports any error. The caller drops the payloads
     /// that are left.
-    pub(crate) fn give_back(&self, messages: &mut [(Receipt, Option<T>)], verdict: &Verdict) -> Result<(), SettleError> {
+    pub(crate) fn give_back(
+        &self,
+        messages: &mut [(Receipt, Option<T>)],
+        verdict: &Verdict,
+    ) -> Result<(), SettleError> {
         self.settle(|core, now| {
             let results = messages.iter_mut().map(|(receipt, payload)| {
                 (core.engine).give_back(self.consumer, receipt, payload, verdict, now)
@@ -180,7 +195,10 @@ impl<T> Link<T> {
     }
 
     pub(crate) fn extend(&self, receipt: &Receipt, by: Duration) -> Result<(), SettleError> {
-        self.settle(|core, now| core.engine.extend(receipt, self.times_out.then_some(by), now))
+        self.settle(|core, now| {
+            core.engine
+                .extend(receipt, self.times_out.then_some(by), now)
+        })
     }
 
     pub(crate) fn info(&self, receipt: &Receipt) -> MessageInfo {
@@ -193,18 +211,24 @@ impl<T> Link<T> {
         if receipt.is_plain() || self.times_out || self.ack_mode != AckMode::Individual {
             return MessageInfo::PLAIN;
         }
-        self.queue.with(|core, now| core.engine.info_of_delivery(receipt, now))
+        self.queue
+            .with(|core, now| core.engine.info_of_delivery(receipt, now))
     }
 
     /// The one way from deliveries to the engine.
     #[inline]
-    fn settle(&self, settle: impl FnOnce(&mut Core<T>, &Now) -> Result<(), SettleError>) -> Result<(), SettleError> {
+    fn settle(
+        &self,
+        settle: impl FnOnce(&mut Core<T>, &Now) -> Result<(), SettleError>,
+    ) -> Result<(), SettleError> {
         if self.ack_mode == AckMode::Auto {
             return Err(SettleError::Stale);
         }
         self.queue.with(|core, now| {
             let result = settle(core, now);
-            core.check_storage().map_err(SettleError::Storage).and(result)
+            core.check_storage()
+                .map_err(SettleError::Storage)
+                .and(result)
         })
     }
 }

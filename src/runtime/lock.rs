@@ -48,7 +48,9 @@ impl<T> Lock<T> {
     #[cold]
     fn lock_contended(&self) -> Guard<'_, T> {
         self.contention.arrived.fetch_add(1, Relaxed);
-        let guard = self.lock_in_a_lull().unwrap_or_else(|| self.lock_after_naps());
+        let guard = self
+            .lock_in_a_lull()
+            .unwrap_or_else(|| self.lock_after_naps());
         self.contention.entered.fetch_add(1, Relaxed);
         guard
     }

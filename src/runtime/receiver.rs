@@ -20,11 +20,19 @@ pub(crate) struct Receiver<T> {
 }
 
 impl<T> Receiver<T> {
-    pub(crate) fn attach(shared: &Arc<Shared<T>>, config: ConsumerConfig) -> Result<Self, ConfigError> {
+    pub(crate) fn attach(
+        shared: &Arc<Shared<T>>,
+        config: ConsumerConfig,
+    ) -> Result<Self, ConfigError> {
         let link = shared.with(|core, _| {
             let ack_mode = config.ack_mode;
             let consumer = core.engine.attach(config)?;
-            let link = Arc::new(Link::new(shared.clone(), core.engine.config(), consumer, ack_mode));
+            let link = Arc::new(Link::new(
+                shared.clone(),
+                core.engine.config(),
+                consumer,
+                ack_mode,
+            ));
             core.acks.insert(link.clone());
             Ok(link)
         })?;
@@ -112,7 +120,9 @@ impl<T> Receiver<T> {
     /// caller must [`give_up`](Self::give_up).
     pub(super) fn complete(&mut self) -> Result<(), RecvError> {
         if let Some(store) = &self.shared.store {
-            self.hand.load(|id| store.load(id)).map_err(RecvError::Storage)?;
+            self.hand
+                .load(|id| store.load(id))
+                .map_err(RecvError::Storage)?;
             let is_auto = self.link.ack_mode() == AckMode::Auto;
             if is_auto {
                 self.shared.with(|core, now| {
@@ -162,7 +172,9 @@ impl<T> Receiver<T> {
         self.give_up();
         self.shared.with(|core, now| {
             let count = settle(core, self.consumer, now);
-            core.check_storage().map(|()| count).map_err(SettleError::Storage)
+            core.check_storage()
+                .map(|()| count)
+                .map_err(SettleError::Storage)
         })
     }
 
@@ -184,7 +196,8 @@ impl<T> Receiver<T> {
 impl<T> Drop for Receiver<T> {
     fn drop(&mut self) {
         self.give_up();
-        self.shared.with(|core, now| core.detach(self.consumer, now));
+        self.shared
+            .with(|core, now| core.detach(self.consumer, now));
     }
 }
 
@@ -197,8 +210,15 @@ impl<T> Core<T> {
 
     /// See [`Engine::receive`](crate::engine::Engine::receive).
     #[inline]
-    pub(super) fn receive(&mut self, consumer: ConsumerId, max: usize, hand: &mut Hand<T>, now: &Now) -> bool {
+    pub(super) fn receive(
+        &mut self,
+        consumer: ConsumerId,
+        max: usize,
+        hand: &mut Hand<T>,
+        now: &Now,
+    ) -> bool {
         self.prepare_to_receive(consumer);
-        self.engine.receive(consumer, max, hand, self.timer.is_near(), now)
+        self.engine
+            .receive(consumer, max, hand, self.timer.is_near(), now)
     }
 }

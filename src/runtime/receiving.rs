@@ -61,7 +61,10 @@ impl<'a, T> Receiving<'a, T> {
 
     /// Blocks for one message, unless [`take_ready`](Receiver::take_ready) has found it.
     #[inline]
-    pub(crate) fn wait_for_one(receiver: &'a mut Receiver<T>, timeout: Deadline) -> Result<(), RecvError> {
+    pub(crate) fn wait_for_one(
+        receiver: &'a mut Receiver<T>,
+        timeout: Deadline,
+    ) -> Result<(), RecvError> {
         if receiver.has_in_hand() && !receiver.must_complete() {
             return Ok(());
         }
@@ -71,7 +74,11 @@ impl<'a, T> Receiving<'a, T> {
     /// The same for a task. The wait stays with the receiver between polls, until it is polled
     /// again or [gives up](Receiver::give_up).
     #[inline]
-    pub(crate) fn poll_one(receiver: &'a mut Receiver<T>, kind: Kind, context: &Context<'_>) -> Poll<Result<(), RecvError>> {
+    pub(crate) fn poll_one(
+        receiver: &'a mut Receiver<T>,
+        kind: Kind,
+        context: &Context<'_>,
+    ) -> Poll<Result<(), RecvError>> {
         if receiver.has_in_hand() && !receiver.must_complete() {
             return Poll::Ready(Ok(()));
         }
@@ -85,8 +92,14 @@ impl<'a, T> Receiving<'a, T> {
         let (receiver, want) = (&mut *self.receiver, &mut self.want);
         if !receiver.has_in_hand() {
             let (consumer, hand) = (receiver.consumer, &mut receiver.hand);
-            let attempt = |core: &mut Core<T>, now: &Now| core.try_receive(consumer, want, caller.kind, hand, now);
-            if let Err(error) = done!(receiver.shared.attempt(&mut receiver.waiter, caller, attempt)) {
+            let attempt = |core: &mut Core<T>, now: &Now| {
+                core.try_receive(consumer, want, caller.kind, hand, now)
+            };
+            if let Err(error) = done!(receiver.shared.attempt(
+                &mut receiver.waiter,
+                caller,
+                attempt
+            )) {
                 return Step::Done(Err(error));
             }
         }
@@ -162,11 +175,18 @@ impl<T> Core<T> {
             Obstacle::Stuck => return Ok(Err(RecvError::PrefetchFull)),
             Obstacle::NoRoom | Obstacle::EmptyBuffer => [Some((List::Account, 0)), None],
             Obstacle::Gate(priority) => [Some(at_gate(priority)), None],
-            Obstacle::Lanes { .. } if size > 1 && !want.linger.is_zero() && self.engine.on_offer(consumer) == 0 => {
-                self.need_for_batch(consumer, size, want.linger, NOT_BEGUN).listings
+            Obstacle::Lanes { .. }
+                if size > 1 && !want.linger.is_zero() && self.engine.on_offer(consumer) == 0 =>
+            {
+                self.need_for_batch(consumer, size, want.linger, NOT_BEGUN)
+                    .listings
             }
             Obstacle::Lanes { floor, or_gate } => {
-                let list = if kind == Kind::Stream { List::Stream } else { List::Message };
+                let list = if kind == Kind::Stream {
+                    List::Stream
+                } else {
+                    List::Message
+                };
                 [Some((list(floor), 0)), or_gate.map(at_gate)]
             }
         };
@@ -175,13 +195,24 @@ impl<T> Core<T> {
             false => RecvError::Empty,
         };
         let consumer = Some(consumer);
-        want.timeout.wait_or(Need { listings, consumer }, Err(error))
+        want.timeout
+            .wait_or(Need { listings, consumer }, Err(error))
     }
 
-    fn need_for_batch(&self, consumer: ConsumerId, size: usize, linger: Duration, flag: u64) -> Need {
+    fn need_for_batch(
+        &self,
+        consumer: ConsumerId,
+        size: usize,
+        linger: Duration,
+        flag: u64,
+    ) -> Need {
         let linger = Time::ZERO.after(linger).0 & !NOT_BEGUN | flag;
         let listings = match self.engine.floor_of(consumer) {
-            Some(floor) => [(List::BatchSize(floor), size as u64), (List::BatchLinger(floor), linger)].map(Some),
+            Some(floor) => [
+                (List::BatchSize(floor), size as u64),
+                (List::BatchLinger(floor), linger),
+            ]
+            .map(Some),
             None => [Some((List::EagerBatch, 0)), None],
         };
         let consumer = Some(consumer);

@@ -11,7 +11,11 @@ impl<T> Shared<T> {
     /// A shortcut past [`Sending`] for a plain message that nothing could refuse or delay. It takes
     /// the payload if it returns an id.
     #[inline(always)]
-    pub(crate) fn send_plain(&self, priority: Priority, payload: &mut Option<T>) -> Option<MessageId> {
+    pub(crate) fn send_plain(
+        &self,
+        priority: Priority,
+        payload: &mut Option<T>,
+    ) -> Option<MessageId> {
         self.with_plain(
             #[inline(always)]
             |core| {
@@ -51,7 +55,11 @@ fn not_stored(cause: StorageError) -> SendError<()> {
 
 impl<'a, T> Sending<'a, T> {
     #[inline]
-    pub(crate) fn new(shared: &'a Shared<T>, messages: &'a mut [Outgoing<T>], deadline: Deadline) -> Self {
+    pub(crate) fn new(
+        shared: &'a Shared<T>,
+        messages: &'a mut [Outgoing<T>],
+        deadline: Deadline,
+    ) -> Self {
         Self {
             shared,
             messages,
@@ -68,7 +76,10 @@ impl<'a, T> Sending<'a, T> {
     fn admit(&mut self, caller: Caller<'_>) -> Step<Sent> {
         let shared = self.shared;
         shared.attempt(&mut self.waiter, caller, |core, now| {
-            let obstacle = match (core.engine.admit(self.messages, &mut self.place), self.encoded.as_mut()) {
+            let obstacle = match (
+                core.engine.admit(self.messages, &mut self.place),
+                self.encoded.as_mut(),
+            ) {
                 (Ok(permit), None) => {
                     core.engine.enter(permit, self.messages, now);
                     return Ok(Ok(()));
@@ -83,14 +94,20 @@ impl<'a, T> Sending<'a, T> {
                 (Err(obstacle), _) => obstacle,
             };
             // What has expired by now neither takes room nor holds a key.
-            if core.timer.is_near() && now.has_reached(core.engine.alarm()) && !core.engine.is_closed() {
+            if core.timer.is_near()
+                && now.has_reached(core.engine.alarm())
+                && !core.engine.is_closed()
+            {
                 core.engine.catch_up(now);
                 return Err(NotYet::Again);
             }
             match obstacle {
-                NotAdmitted::Refused(reason) => Ok(Err(core.storage_error.clone().map_or(reason, not_stored))),
+                NotAdmitted::Refused(reason) => {
+                    Ok(Err(core.storage_error.clone().map_or(reason, not_stored)))
+                }
                 NotAdmitted::Blocked(place) => {
-                    self.deadline.wait_or(Need::of(List::Room, place.arrival), ())?;
+                    self.deadline
+                        .wait_or(Need::of(List::Room, place.arrival), ())?;
                     core.engine.leave_line(&mut self.place);
                     Ok(Err(SendError::Full(())))
                 }
@@ -118,7 +135,9 @@ impl<'a, T> Sending<'a, T> {
             let failure = core.storage_error.clone();
             match synced {
                 // A shutdown has undone the send, whatever became of its write.
-                Err(_) if core.engine.is_stopped() && failure.is_none() => Err(SendError::Closed(())),
+                Err(_) if core.engine.is_stopped() && failure.is_none() => {
+                    Err(SendError::Closed(()))
+                }
                 Err(cause) => Err(not_stored(cause)),
                 Ok(()) => (core.engine.confirm(first_id, self.messages, now))
                     .map_err(|refusal| failure.map_or(refusal, not_stored)),
@@ -133,7 +152,10 @@ fn encode<T>(store: &dyn Store<T>, messages: &mut [Outgoing<T>]) -> Result<Vec<u
     let mut bytes = Vec::new();
     for message in messages {
         let start = bytes.len();
-        message.payload.iter().try_for_each(|payload| store.encode(payload, &mut bytes))?;
+        message
+            .payload
+            .iter()
+            .try_for_each(|payload| store.encode(payload, &mut bytes))?;
         message.size = (bytes.len() - start) as u32;
     }
     Ok(bytes)
@@ -154,7 +176,8 @@ impl<T> Operation for Sending<'_, T> {
     fn step_aside(&mut self) {
         self.shared.leave(&mut self.waiter);
         if self.place.is_some() {
-            self.shared.with(|core, _| core.engine.leave_line(&mut self.place));
+            self.shared
+                .with(|core, _| core.engine.leave_line(&mut self.place));
         }
     }
 }
@@ -164,7 +187,8 @@ impl<T> Drop for Sending<'_, T> {
     fn drop(&mut self) {
         self.step_aside();
         if let Some((first_id, _)) = self.staged {
-            self.shared.with(|core, now| core.engine.revoke(first_id, now));
+            self.shared
+                .with(|core, now| core.engine.revoke(first_id, now));
         }
     }
 }

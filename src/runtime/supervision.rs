@@ -57,6 +57,7 @@ impl<T> Operation for Supervision<'_, T> {
 impl<T> Drop for Supervision<'_, T> {
     fn drop(&mut self) {
         self.shared.leave(&mut self.waiter);
-        self.shared.with(|core, _| core.engine.end_handler(self.consumer));
+        self.shared
+            .with(|core, _| core.engine.end_handler(self.consumer));
     }
 }

@@ -51,7 +51,11 @@ impl Plan {
         let left = now.until(alarm);
         self.alarm = Some(alarm);
         self.is_near = left <= NEAR;
-        if self.is_near { left } else { LONGEST_SLEEP.min(left - NEAR) }
+        if self.is_near {
+            left
+        } else {
+            LONGEST_SLEEP.min(left - NEAR)
+        }
     }
 
     fn call(&mut self) -> Call {
@@ -135,7 +139,9 @@ impl<T> Shared<T> {
                 sleep = LINGER;
             }
             plan.looks_at = now.get().after(sleep);
-            let for_tasks = plan.deadline.map(|at| at.saturating_duration_since(instant));
+            let for_tasks = plan
+                .deadline
+                .map(|at| at.saturating_duration_since(instant));
             Some(Some(sleep.min(for_tasks.unwrap_or(sleep))))
         })
     }
@@ -159,7 +165,8 @@ impl<T: Send + 'static> Shared<T> {
 
 impl<T: Send> Driven for Shared<T> {
     fn tick(&self) -> Time {
-        let alarm = self.in_slices(|core, now| core.engine.catch_up(now).then(|| core.engine.alarm()));
+        let alarm =
+            self.in_slices(|core, now| core.engine.catch_up(now).then(|| core.engine.alarm()));
         self.clock.on_manual_clock(alarm)
     }
 }
@@ -179,7 +186,10 @@ mod tests {
     fn the_thread_sleeps_until_a_deadline_is_near_and_never_long() {
         let plan = |left| {
             let mut plan = Plan::default();
-            (plan.expect(Time::ZERO.after(left), Time::ZERO), plan.is_near())
+            (
+                plan.expect(Time::ZERO.after(left), Time::ZERO),
+                plan.is_near(),
+            )
         };
         let instant = Duration::from_micros(1);
         assert_eq!(plan(3600 * LONGEST_SLEEP), (LONGEST_SLEEP, false));

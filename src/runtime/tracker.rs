@@ -81,7 +81,8 @@ impl Operation for Waiting<'_> {
             return Step::Done(state.outcome);
         };
         // A task has the ticket to itself, so whoever waited before has given up.
-        _outdated = (caller.kind != Kind::Thread && waker.is_some()).then(|| std::mem::take(&mut state.wakers));
+        _outdated = (caller.kind != Kind::Thread && waker.is_some())
+            .then(|| std::mem::take(&mut state.wakers));
         let is_new = |waker: &mut Waker| !state.wakers.iter().any(|known| known.will_wake(waker));
         let new = waker.take_if(is_new);
         state.wakers.extend(new);

@@ -62,7 +62,11 @@ pub(crate) trait Operation: Sized {
     }
 
     /// The same at a given pace. If that `has_let_through` this very poll, it is not asked again.
-    fn future_at(mut self, mut pace: Pace, mut has_let_through: bool) -> impl Future<Output = Self::Output> {
+    fn future_at(
+        mut self,
+        mut pace: Pace,
+        mut has_let_through: bool,
+    ) -> impl Future<Output = Self::Output> {
         poll_fn(move |context| {
             if !std::mem::take(&mut has_let_through) {
                 ready!(pace.poll(context));
@@ -230,7 +234,13 @@ impl<T> Shared<T> {
 }
 
 impl<T> Core<T> {
-    fn register(&mut self, need: Need, until: Option<Instant>, waker: Waker, kind: Kind) -> WaiterId {
+    fn register(
+        &mut self,
+        need: Need,
+        until: Option<Instant>,
+        waker: Waker,
+        kind: Kind,
+    ) -> WaiterId {
         let deadline = until.filter(|_| kind != Kind::Thread);
         // One that has effects to carry out first may be stuck in a callback when it is woken.
         let kind = self.engine.effects().is_empty().then_some(kind);

@@ -141,7 +141,8 @@ impl Waiters {
     #[inline]
     pub(super) fn floor_for(&self, kind: fn(Priority) -> List, lane: Priority) -> Option<Priority> {
         let able = (self.occupied >> kind(Priority::LOWEST).index()) & ((2 << lane.lane()) - 1);
-        able.checked_ilog2().map(|floor| Priority::of_lane(floor as usize))
+        able.checked_ilog2()
+            .map(|floor| Priority::of_lane(floor as usize))
     }
 
     /// How many receivers are asleep.
@@ -177,7 +178,8 @@ impl Waiters {
             self.occupied |= 1 << list.index();
         }
         if let Some(index) = consumer.map(ConsumerId::index) {
-            self.of_consumer.resize(self.of_consumer.len().max(index + 1), None);
+            self.of_consumer
+                .resize(self.of_consumer.len().max(index + 1), None);
             self.of_consumer[index] = Some(id);
         }
         self.deadlines.extend(deadline.map(|at| (at, id)));
@@ -205,8 +207,12 @@ impl Waiters {
         let waiter = &mut self.waiters[id];
         let waker = waiter.waker.take()?;
         let (listings, serial) = (waiter.listings, waiter.serial);
-        waiter.consumer.inspect(|consumer| self.of_consumer[consumer.index()] = None);
-        waiter.deadline.inspect(|at| _ = self.deadlines.remove(&(*at, id)));
+        waiter
+            .consumer
+            .inspect(|consumer| self.of_consumer[consumer.index()] = None);
+        waiter
+            .deadline
+            .inspect(|at| _ = self.deadlines.remove(&(*at, id)));
         for (list, key) in listings.into_iter().flatten() {
             self.lists.remove(&(list, key, serial));
             self.occupied &= !(u64::from(self.first(list).is_none()) << list.index());
@@ -224,7 +230,10 @@ impl Waiters {
     /// The one with the highest key. Among equals it is whoever came last, being the likeliest
     /// still to be on a core.
     pub(super) fn last(&self, list: List) -> Option<(u64, WaiterId)> {
-        let ((found, key, _), id) = self.lists.range(..=(list, u64::MAX, u64::MAX)).next_back()?;
+        let ((found, key, _), id) = self
+            .lists
+            .range(..=(list, u64::MAX, u64::MAX))
+            .next_back()?;
         (*found == list).then_some((*key, *id))
     }
 
@@ -281,7 +290,11 @@ impl Waiters {
     /// How many of so many messages no thread or future is expected for.
     #[inline]
     pub(super) fn unexpected(&self, messages: usize) -> usize {
-        if self.threads > 0 { 0 } else { messages.saturating_sub(self.futures) }
+        if self.threads > 0 {
+            0
+        } else {
+            messages.saturating_sub(self.futures)
+        }
     }
 
     /// Whether enough streams were woken for so many messages. If so, the timer thread will look
@@ -291,7 +304,8 @@ impl Waiters {
         let enough = self.streams / (STREAMS_TO_WAKE << self.silent_rounds) >= messages
             && !cfg!(target_family = "wasm");
         if enough && messages > 0 {
-            self.round_ends.get_or_insert_with(|| Instant::now() + STREAM_PATIENCE);
+            self.round_ends
+                .get_or_insert_with(|| Instant::now() + STREAM_PATIENCE);
         }
         enough
     }

@@ -22,7 +22,9 @@ impl<T> Core<T> {
     }
 
     fn wake_for_messages(&mut self, highest: Priority) {
-        let Self { engine, waiters, .. } = self;
+        let Self {
+            engine, waiters, ..
+        } = self;
         let (gate_floor, allowance) = (engine.gate_floor(), engine.allowance());
         // With a thread on its way, there is no need even to count.
         if waiters.unexpected(allowance) > 0 {
@@ -50,7 +52,9 @@ impl<T> Core<T> {
     }
 
     fn wake_for_batches(&mut self, floor: Priority) {
-        let Self { engine, waiters, .. } = self;
+        let Self {
+            engine, waiters, ..
+        } = self;
         let offered = engine.offered_from(floor);
         // A close or a full queue ends a linger, since no more would come.
         let least = |size| if engine.is_full() { 1 } else { size };
@@ -70,7 +74,9 @@ impl<T> Core<T> {
     }
 
     fn wake_for_other_needs(&mut self) {
-        let Self { engine, waiters, .. } = self;
+        let Self {
+            engine, waiters, ..
+        } = self;
         while waiters.has(List::Gate)
             && waiters.unexpected(engine.allowance()) > 0
             && let Some((priority, id)) = waiters.last(List::Gate)

@@ -93,7 +93,11 @@ pub(crate) struct Changed<S> {
 impl<S: PartialEq> Changed<S> {
     /// What holds in a run whose builder says `built`.
     pub(crate) fn carried_over_to(self, built: S) -> S {
-        if built == self.built { self.current } else { built }
+        if built == self.built {
+            self.current
+        } else {
+            built
+        }
     }
 }
 

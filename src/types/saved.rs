@@ -55,7 +55,9 @@ impl SavedOptions {
             names: self.names.clone(),
             rank: self.rank,
             delay_left: self.timing.map_or(Duration::ZERO, |timing| timing.due_in),
-            ttl_left: self.timing.map_or(Duration::MAX, |timing| timing.expires_in),
+            ttl_left: self
+                .timing
+                .map_or(Duration::MAX, |timing| timing.expires_in),
             waited: None,
         }
     }

@@ -89,7 +89,8 @@ impl<T> Engine<T> {
         let first_id = self.take_ids(batch.len());
         self.counts.add(Total::Sent, batch.len());
         for (index, (priority, payload)) in batch.drain(..).enumerate() {
-            self.lanes.push_plain(first_id.plus(index), priority, payload);
+            self.lanes
+                .push_plain(first_id.plus(index), priority, payload);
         }
         first_id
     }
@@ -205,13 +206,16 @@ impl<T> Engine<T> {
         &mut self,
         messages: impl Iterator<Item = (Priority, Option<&'a Names>)>,
     ) -> Claim {
-        let (mut claim, mut keys, mut positions) = (Claim::default(), BTreeSet::new(), BTreeMap::new());
+        let (mut claim, mut keys, mut positions) =
+            (Claim::default(), BTreeSet::new(), BTreeMap::new());
         for (priority, names) in messages {
             claim.len += 1;
             if let Some(names) = names {
                 let has_twin = names.key.as_ref().is_some_and(|key| !keys.insert(key));
                 let older = self.to_be_replaced(names);
-                claim.replaces.extend(older.map(|slot| self.messages[slot].stamp.id()));
+                claim
+                    .replaces
+                    .extend(older.map(|slot| self.messages[slot].stamp.id()));
                 if has_twin || older.is_some() {
                     continue;
                 }
@@ -248,7 +252,10 @@ impl<T> Engine<T> {
     /// then free to use.
     pub(crate) fn leave_line(&mut self, place: &mut Option<PlaceInLine>) -> Option<MessageId> {
         let (claim, turn) = self.admission.leave(place.take()?)?;
-        let is_enough = claim.replaces.iter().all(|id| self.find_waiting(*id).is_some());
+        let is_enough = claim
+            .replaces
+            .iter()
+            .all(|id| self.find_waiting(*id).is_some());
         self.drop_claim(claim);
         match turn? {
             Turn::Granted(first_id) => is_enough.then_some(first_id),
@@ -279,11 +286,19 @@ impl<T> Engine<T> {
         for (scope, demand) in claim.demands() {
             let room = self.room(scope);
             // Tenants share no messages, so only the queue has room from the earlier victims.
-            let gone = if scope == Scope::Queue { &chosen[..] } else { &[] };
-            let lacking = self.admission.shortfall(demand, room.capacity, room.waiting);
+            let gone = if scope == Scope::Queue {
+                &chosen[..]
+            } else {
+                &[]
+            };
+            let lacking = self
+                .admission
+                .shortfall(demand, room.capacity, room.waiting);
             let count = lacking.saturating_sub(gone.len());
             let spared: BTreeSet<_> = gone.iter().chain(&claim.replaces).copied().collect();
-            let Some(lowest) = demand.lowest() else { continue };
+            let Some(lowest) = demand.lowest() else {
+                continue;
+            };
 
             let mut candidates: Vec<_> = listed.of(scope).take(count + spared.len()).collect();
             for lane in Priority::ALL.into_iter().filter(|_| scope == Scope::Queue) {

@@ -60,7 +60,11 @@ impl<T> Engine<T> {
         self.gate.is_paused()
     }
 
-    pub(crate) fn set_limits(&mut self, change: impl FnOnce(&mut Limits), now: &Now) -> Result<(), ConfigError> {
+    pub(crate) fn set_limits(
+        &mut self,
+        change: impl FnOnce(&mut Limits),
+        now: &Now,
+    ) -> Result<(), ConfigError> {
         let mut limits = self.limits;
         change(&mut limits);
         self.config.check_limits(&limits)?;
@@ -83,7 +87,10 @@ impl<T> Engine<T> {
     }
 
     fn check_flight_limit(&self, limits: &Limits) -> Result<(), ConfigError> {
-        match limits.max_in_flight.filter(|_| self.consumers.any_is_cumulative()) {
+        match limits
+            .max_in_flight
+            .filter(|_| self.consumers.any_is_cumulative())
+        {
             Some(limit) => {
                 let allowed = "none while a consumer acks in Cumulative mode";
                 Err(ConfigError::new("max_in_flight", limit, allowed))
@@ -109,14 +116,21 @@ impl<T> Engine<T> {
         }
     }
 
-    pub(crate) fn set_tenant_limits(&mut self, name: &Key, limits: Option<TenantLimits>, now: &Now) -> Result<(), ConfigError> {
+    pub(crate) fn set_tenant_limits(
+        &mut self,
+        name: &Key,
+        limits: Option<TenantLimits>,
+        now: &Now,
+    ) -> Result<(), ConfigError> {
         let own = limits.unwrap_or_default();
         own.check(Some(name.as_str()))?;
         let checked = self.check_flight_limit(&own.limits);
         checked.map_err(|error| error.of_tenant(Some(name.as_str())))?;
         self.with_tenant(name, |engine, tenant| {
             engine.unbuffer(tenant, now);
-            engine.tenants.set_limits(tenant, limits, &mut engine.journal);
+            engine
+                .tenants
+                .set_limits(tenant, limits, &mut engine.journal);
             engine.catch_up_tenant(tenant, now);
         });
         self.admission.stir_all();
@@ -127,14 +141,18 @@ impl<T> Engine<T> {
         self.with_tenant(name, |engine, tenant| {
             engine.unbuffer(tenant, now);
             let extend = |pause: &mut Pause| pause.extend_by(span, now);
-            engine.tenants.change_pause(tenant, &mut engine.journal, extend);
+            engine
+                .tenants
+                .change_pause(tenant, &mut engine.journal, extend);
         });
     }
 
     pub(crate) fn resume_tenant(&mut self, name: &Key) {
         self.with_tenant(name, |engine, tenant| {
             let end = |pause: &mut Pause| *pause = Pause::default();
-            engine.tenants.change_pause(tenant, &mut engine.journal, end);
+            engine
+                .tenants
+                .change_pause(tenant, &mut engine.journal, end);
         });
     }
 
@@ -173,12 +191,17 @@ impl<T> Engine<T> {
     }
 
     pub(crate) fn rerank(&mut self, id: MessageId, rank: i64, now: &Now) -> bool {
-        let Some(slot) = self.find_waiting(id).or_else(|| self.give_slot_to_plain(id, now)) else {
+        let Some(slot) = self
+            .find_waiting(id)
+            .or_else(|| self.give_slot_to_plain(id, now))
+        else {
             return false;
         };
         let message = &self.messages[slot];
         if message.rank != rank {
-            self.revise(slot, message.stamp.priority(), now, |message| message.rank = rank);
+            self.revise(slot, message.stamp.priority(), now, |message| {
+                message.rank = rank
+            });
             self.record_progress(slot);
         }
         true
@@ -195,7 +218,13 @@ impl<T> Engine<T> {
     }
 
     /// Gives a waiting message a priority and makes any other change, and moves it to match.
-    pub(super) fn revise(&mut self, slot: Slot, priority: Priority, now: &Now, edit: impl FnOnce(&mut Message<T>)) {
+    pub(super) fn revise(
+        &mut self,
+        slot: Slot,
+        priority: Priority,
+        now: &Now,
+        edit: impl FnOnce(&mut Message<T>),
+    ) {
         let message = &self.messages[slot];
         if let Some(group) = message.group {
             self.groups[group].reprioritize(message.stamp.priority(), priority);

@@ -21,7 +21,9 @@ impl<T> Engine<T> {
             id: stamp.id(),
             payload: (),
             priority: stamp.priority(),
-            redelivery_count: attempts.failures.saturating_sub(attempts.just_failed.into()),
+            redelivery_count: attempts
+                .failures
+                .saturating_sub(attempts.just_failed.into()),
             reason,
             error: attempts.error.as_deref().cloned(),
             options,
@@ -50,20 +52,30 @@ impl<T> Engine<T> {
             return self.effects.push(Effect::CallBack(dead));
         }
         if dead.letter.is_in_memory() && !self.memory.admit(dead.size) {
-            dead.letter.unload().into_iter().for_each(|it| self.discard(it));
+            dead.letter
+                .unload()
+                .into_iter()
+                .for_each(|it| self.discard(it));
         }
         self.dead.insert(dead);
         self.enforce_dead_letter_limit();
     }
 
     fn enforce_dead_letter_limit(&mut self) {
-        while self.config.dead_letter_limit.is_some_and(|limit| self.dead.at_hand() > limit)
+        while self
+            .config
+            .dead_letter_limit
+            .is_some_and(|limit| self.dead.at_hand() > limit)
             && let Some(mut oldest) = self.dead.remove_oldest(u64::MAX)
         {
             self.counts.add(Total::DeadLettersDropped, 1);
             self.free_dead(&oldest);
             self.journal.record(|| Change::Gone(oldest.letter.id()));
-            oldest.letter.unload().into_iter().for_each(|it| self.discard(it));
+            oldest
+                .letter
+                .unload()
+                .into_iter()
+                .for_each(|it| self.discard(it));
         }
     }
 
@@ -88,7 +100,11 @@ impl<T> Engine<T> {
 
     /// The orders of the deaths so far. A job that goes through them in slices thus has an end.
     pub(crate) fn deaths(&self) -> RangeInclusive<u64> {
-        0..=if self.is_released() { 0 } else { self.dead.last_order() }
+        0..=if self.is_released() {
+            0
+        } else {
+            self.dead.last_order()
+        }
     }
 
     /// Takes out a slice of the letters, oldest first. The caller removes them from the disk.
@@ -107,7 +123,10 @@ impl<T> Engine<T> {
         if let Some(mut dead) = self.dead.remove(id) {
             self.counts.add(Total::DeadLettersTaken, 1);
             self.free_dead(&dead);
-            dead.letter.unload().into_iter().for_each(|it| self.discard(it));
+            dead.letter
+                .unload()
+                .into_iter()
+                .for_each(|it| self.discard(it));
         } else if !self.dead.undecodable().remove(&id) {
             return false;
         }
@@ -117,7 +136,10 @@ impl<T> Engine<T> {
 
     /// The first half of a redrive: takes a slice off the front of `deaths`. Each letter must come
     /// back through [`revive`](Self::revive) or [`keep_dead`](Self::keep_dead).
-    pub(crate) fn lend_dead_letters(&mut self, deaths: &mut RangeInclusive<u64>) -> Vec<Box<Dead<T>>> {
+    pub(crate) fn lend_dead_letters(
+        &mut self,
+        deaths: &mut RangeInclusive<u64>,
+    ) -> Vec<Box<Dead<T>>> {
         let lend = |_| {
             let dead = self.dead.lend(deaths.clone())?;
             *deaths = dead.order + 1..=*deaths.end();
@@ -136,7 +158,10 @@ impl<T> Engine<T> {
     pub(crate) fn revive(&mut self, mut dead: Box<Dead<T>>, now: &Now) -> bool {
         let letter = dead.letter.describe();
         let names = &letter.options.names;
-        let key_is_taken = names.key.as_ref().is_some_and(|key| self.id_of(key).is_some());
+        let key_is_taken = names
+            .key
+            .as_ref()
+            .is_some_and(|key| self.id_of(key).is_some());
         let claim = self.claim([(letter.priority, Some(names))].into_iter());
         let fits = self.judge(&claim) == Fit::Now;
         self.drop_claim(claim);

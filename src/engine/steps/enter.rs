@@ -76,7 +76,8 @@ impl<T> Engine<T> {
 
     pub(super) fn enter_plain(&mut self, stamp: Stamp, payload: &mut Option<T>) {
         if let Some(payload) = payload.take() {
-            self.lanes.insert_plain(stamp.id(), stamp.priority(), payload);
+            self.lanes
+                .insert_plain(stamp.id(), stamp.priority(), payload);
         }
     }
 
@@ -86,7 +87,11 @@ impl<T> Engine<T> {
         let extras = options.extras.as_ref();
         let (delay, ttl) = extras.map_or((Time::ZERO, Time::NEVER), |it| (it.delay, it.ttl));
         let is_timed = delay != Time::ZERO || ttl != Time::NEVER || self.journal.is_on();
-        let due = if is_timed { now.get().plus(delay) } else { Time::ZERO };
+        let due = if is_timed {
+            now.get().plus(delay)
+        } else {
+            Time::ZERO
+        };
         Progress {
             stage: Stage::Waiting,
             priority: options.priority,
@@ -100,7 +105,13 @@ impl<T> Engine<T> {
 
     /// Takes in a message that has been waiting since `then`, and returns the id that it has here.
     #[inline(always)]
-    pub(super) fn arrive(&mut self, names: &Names, arrival: Arrival<'_, T>, then: &Now, now: &Now) -> MessageId {
+    pub(super) fn arrive(
+        &mut self,
+        names: &Names,
+        arrival: Arrival<'_, T>,
+        then: &Now,
+        now: &Now,
+    ) -> MessageId {
         if let Some(older) = self.to_be_replaced(names) {
             return self.replace(older, arrival, now);
         }
@@ -117,7 +128,8 @@ impl<T> Engine<T> {
         let message = &mut self.messages[slot];
         let (id, new) = (message.stamp.id(), arrival.progress);
         if let Some(tracker) = std::mem::replace(&mut message.tracker, arrival.tracker) {
-            self.effects.push(Effect::Resolve(tracker, Outcome::Replaced));
+            self.effects
+                .push(Effect::Resolve(tracker, Outcome::Replaced));
         }
         // The sender drops the displaced payload, if the new one is not to stay with it.
         let mut displaced = self.free_payload(slot).take();
@@ -158,10 +170,18 @@ impl<T> Engine<T> {
     }
 
     /// Keeps the room of admitted messages, and says what to store.
-    pub(crate) fn stage(&mut self, permit: Permit, messages: &[Outgoing<T>], now: &Now) -> Vec<NewMessage> {
+    pub(crate) fn stage(
+        &mut self,
+        permit: Permit,
+        messages: &[Outgoing<T>],
+        now: &Now,
+    ) -> Vec<NewMessage> {
         let mut groups = Vec::new();
         let stored = messages.iter().enumerate().map(|(index, message)| {
-            let (id, names) = (permit.first_id.plus(index), message.names().unwrap_or(&NO_NAMES));
+            let (id, names) = (
+                permit.first_id.plus(index),
+                message.names().unwrap_or(&NO_NAMES),
+            );
             if let Some(name) = &names.group {
                 let group = self.groups.acquire(name);
                 self.groups[group].keep_place(id);
@@ -182,7 +202,9 @@ impl<T> Engine<T> {
             let demands = messages.iter().map(|it| (it.options.priority, it.names()));
             is_bounded.then(|| Box::new(self.claim(demands)))
         });
-        claim.as_ref().inspect(|claim| self.admission.set_reserved(claim, true));
+        claim
+            .as_ref()
+            .inspect(|claim| self.admission.set_reserved(claim, true));
         let staged = Staged {
             len: messages.len(),
             accepted_at: now.get(),

@@ -11,7 +11,11 @@ impl<T> Engine<T> {
     /// When to [`catch_up`](Self::catch_up) next.
     #[inline]
     pub(crate) fn alarm(&self) -> Time {
-        if self.is_released() { Time::NEVER } else { self.alarm }
+        if self.is_released() {
+            Time::NEVER
+        } else {
+            self.alarm
+        }
     }
 
     /// Makes sure of an alarm by `at`.
@@ -68,7 +72,12 @@ impl<T> Engine<T> {
     /// Does only what could change a consumer's next message, the most urgent first, so that a
     /// million timers in a low lane do not hold up a receive from a high one. Says whether the
     /// `budget` was enough.
-    pub(super) fn catch_up_for(&mut self, consumer: ConsumerId, budget: &mut usize, now: &Now) -> bool {
+    pub(super) fn catch_up_for(
+        &mut self,
+        consumer: ConsumerId,
+        budget: &mut usize,
+        now: &Now,
+    ) -> bool {
         if !now.has_reached(self.alarm()) {
             return true;
         }

@@ -23,7 +23,9 @@ pub(crate) struct Peek<'a, T> {
 impl<T> Engine<T> {
     /// All of [`Stats`] but the sleeping receivers, which the engine does not know of.
     pub(crate) fn stats(&self, now: &Now) -> Stats {
-        let mut stats = self.counts.stats(Priority::ALL.map(|lane| self.lanes.plain(lane).len()));
+        let mut stats = self
+            .counts
+            .stats(Priority::ALL.map(|lane| self.lanes.plain(lane).len()));
         stats.dead_letters = self.dead.len();
         stats.consumers = self.consumers.attached();
         stats.blocked_senders = self.admission.blocked();
@@ -40,7 +42,9 @@ impl<T> Engine<T> {
 
     pub(crate) fn tenant_stats(&self, name: &Key) -> TenantStats {
         let tenant = self.tenants.names().find(name);
-        tenant.map(|id| self.tenants[id].stats()).unwrap_or_default()
+        tenant
+            .map(|id| self.tenants[id].stats())
+            .unwrap_or_default()
     }
 
     pub(crate) fn status(&self, id: MessageId) -> Status {
@@ -63,7 +67,9 @@ impl<T> Engine<T> {
     fn names_of(&self, slot: Slot) -> Names {
         let message = &self.messages[slot];
         Names {
-            tenant: message.tenant.map(|id| self.tenants.names().name(id).clone()),
+            tenant: message
+                .tenant
+                .map(|id| self.tenants.names().name(id).clone()),
             group: message.group.map(|id| self.groups.name(id).clone()),
             key: message.key.map(|id| self.keys.name(id).clone()),
             coalesces: message.coalesces,
@@ -97,13 +103,16 @@ impl<T> Engine<T> {
 
     /// For a delivery that cannot outlive its slot.
     pub(crate) fn info_of_delivery(&self, receipt: &Receipt, now: &Now) -> MessageInfo {
-        receipt.slot.map_or(MessageInfo::PLAIN, |slot| self.info_of(slot, now))
+        receipt
+            .slot
+            .map_or(MessageInfo::PLAIN, |slot| self.info_of(slot, now))
     }
 
     /// Every waiting message, in the order of the listing.
     pub(crate) fn peek_at_waiting<'a>(&'a self, now: &'a Now) -> impl Iterator<Item = Peek<'a, T>> {
         let waiting = self.messages.iter();
-        let waiting = waiting.filter(|(_, message)| message.place.is_waiting() && !self.is_released());
+        let waiting =
+            waiting.filter(|(_, message)| message.place.is_waiting() && !self.is_released());
         let others = waiting.map(|(slot, it)| (it.filing(slot).lane(), it.stamp.id(), slot));
         let plain = Priority::ALL.map(|lane| {
             let plain = self.lanes.plain(lane).iter();
@@ -127,7 +136,10 @@ impl<T> Engine<T> {
     }
 
     /// Each delivery and its age, oldest first, if the queue is observed.
-    pub(crate) fn peek_at_flight<'a>(&'a self, now: &'a Now) -> impl Iterator<Item = (Stamp, MessageInfo, Duration)> {
+    pub(crate) fn peek_at_flight<'a>(
+        &'a self,
+        now: &'a Now,
+    ) -> impl Iterator<Item = (Stamp, MessageInfo, Duration)> {
         let slots = self.ages.iter().flat_map(|ages| ages.in_flight());
         slots.map(|slot| {
             let message = &self.messages[slot];

@@ -17,7 +17,13 @@ use crate::{DeadReason, MessageId, Outcome, Priority};
 impl<T> Engine<T> {
     /// Gives a message its slot. It is nowhere yet, and has no payload.
     #[inline(always)]
-    pub(super) fn create(&mut self, id: MessageId, names: &Names, progress: Progress, size: u32) -> Slot {
+    pub(super) fn create(
+        &mut self,
+        id: MessageId,
+        names: &Names,
+        progress: Progress,
+        size: u32,
+    ) -> Slot {
         let tenants = self.tenants.names_mut();
         let tenant = names.tenant.as_ref().map(|name| tenants.acquire(name));
         tenant.inspect(|tenant| self.update_tenant(*tenant));
@@ -221,7 +227,8 @@ impl<T> Engine<T> {
     /// Ends a message that is nowhere, and whose payload nobody wants.
     #[inline]
     pub(super) fn finish(&mut self, slot: Slot, outcome: Outcome, now: &Now) {
-        self.journal.record(|| Change::Gone(self.messages[slot].stamp.id()));
+        self.journal
+            .record(|| Change::Gone(self.messages[slot].stamp.id()));
         self.discard_payload(slot);
         self.retire(slot, outcome, now);
     }
@@ -240,7 +247,9 @@ impl<T> Engine<T> {
             self.groups.release(group);
         }
         if let Some(key) = key {
-            self.keys[key].waiting().inspect(|next| self.place_if_held(*next, now));
+            self.keys[key]
+                .waiting()
+                .inspect(|next| self.place_if_held(*next, now));
             self.keys.release(key);
         }
         tenant.inspect(|tenant| self.tenants.names_mut().release(*tenant));
@@ -262,7 +271,10 @@ impl<T> Engine<T> {
     /// Must follow every change to a group.
     #[inline]
     pub(super) fn update_group(&mut self, group: GroupId, now: &Now) {
-        let (moved, stall) = (self.groups[group].update_front(), self.groups[group].update_stall());
+        let (moved, stall) = (
+            self.groups[group].update_front(),
+            self.groups[group].update_stall(),
+        );
         for slot in moved.into_iter().flatten() {
             self.place(slot, now);
         }
@@ -272,7 +284,9 @@ impl<T> Engine<T> {
     /// Must follow every change to a key's holders.
     #[inline]
     pub(super) fn update_key(&mut self, key: KeyId) {
-        self.keys[key].update_stall().inspect(|change| self.follow_stall(*change));
+        self.keys[key]
+            .update_stall()
+            .inspect(|change| self.follow_stall(*change));
     }
 
     #[cold]

@@ -36,7 +36,10 @@ pub(crate) enum Obstacle {
 impl<T> Engine<T> {
     pub(crate) fn attach(&mut self, config: ConsumerConfig) -> Result<ConsumerId, ConfigError> {
         let limits_flight = self.limits_flight() || self.tenants.any_limits_flight();
-        let times_out = self.config.ack_timeout.is_some_and(|it| it != Duration::MAX);
+        let times_out = self
+            .config
+            .ack_timeout
+            .is_some_and(|it| it != Duration::MAX);
         config.check(times_out, limits_flight)?;
         let takes_plain = (config.ack_mode, config.dispatch, self.config.order)
             == (AckMode::Individual, Dispatch::OnDemand, Order::Priority)
@@ -131,15 +134,24 @@ impl<T> Engine<T> {
 
     /// Deals with the next message, or a run of plain ones. Says whether there was any.
     #[inline(always)]
-    fn receive_next(&mut self, consumer: ConsumerId, max: usize, hand: &mut Hand<T>, now: &Now) -> bool {
+    fn receive_next(
+        &mut self,
+        consumer: ConsumerId,
+        max: usize,
+        hand: &mut Hand<T>,
+        now: &Now,
+    ) -> bool {
         if let Some(lane) = self.plain_lane_for(consumer) {
-            let count = self.lanes.pop_plain_run(lane, max, |run| hand.push_plain(run));
+            let count = self
+                .lanes
+                .pop_plain_run(lane, max, |run| hand.push_plain(run));
             self.begin_deliveries(consumer, count);
             return true;
         }
         let (account, floor) = (&self.consumers[consumer], self.gate.floor());
         if account.is_eager() {
-            let Some((slot, lane)) = self.first_buffered(consumer).filter(|it| it.1 >= floor) else {
+            let Some((slot, lane)) = self.first_buffered(consumer).filter(|it| it.1 >= floor)
+            else {
                 return false;
             };
             if !self.expires_now(slot, now) {
@@ -214,7 +226,13 @@ impl<T> Engine<T> {
         self.create_for_plain(stamp, &mut Some(payload))
     }
 
-    fn hand_out_plain(&mut self, consumer: ConsumerId, lane: Priority, hand: &mut Hand<T>, now: &Now) {
+    fn hand_out_plain(
+        &mut self,
+        consumer: ConsumerId,
+        lane: Priority,
+        hand: &mut Hand<T>,
+        now: &Now,
+    ) {
         hand.push_plain(self.lanes.pop_plain(lane).into_iter());
         self.gate.count_delivery(lane, now, &mut self.journal);
         match self.consumers[consumer].config().ack_mode {
@@ -225,12 +243,20 @@ impl<T> Engine<T> {
 
     /// Puts a message in flight.
     #[inline(always)]
-    fn hand_out(&mut self, consumer: ConsumerId, slot: Slot, lane: Priority, hand: &mut Hand<T>, now: &Now) {
+    fn hand_out(
+        &mut self,
+        consumer: ConsumerId,
+        slot: Slot,
+        lane: Priority,
+        hand: &mut Hand<T>,
+        now: &Now,
+    ) {
         let message = &self.messages[slot];
         let (tenant, was_buffered) = (message.tenant, message.place.is_buffered());
         self.gate.count_delivery(lane, now, &mut self.journal);
         if let Some(tenant) = tenant {
-            self.tenants.count_delivery(tenant, lane, now, &mut self.journal);
+            self.tenants
+                .count_delivery(tenant, lane, now, &mut self.journal);
         }
         let token = self.next_token;
         self.next_token += 1;
@@ -301,7 +327,9 @@ impl<T> Engine<T> {
         while !self.is_stopped()
             && let Some(highest) = self.lanes.highest_busy()
             && let Some(consumer) = self.consumers.hungry_for(highest)
-            && let Some(next) = self.lanes.choose(self.consumers[consumer].config().min_priority)
+            && let Some(next) = self
+                .lanes
+                .choose(self.consumers[consumer].config().min_priority)
         {
             let slot = self.slot_for(next);
             if !self.quarantines(slot) {

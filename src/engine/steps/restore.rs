@@ -26,22 +26,32 @@ impl<T> Engine<T> {
     /// Fills a new queue, whatever its capacity.
     pub(crate) fn restore(&mut self, mut contents: Contents<T>, now: &Now) {
         let after_each = contents.messages.iter().map(|record| record.id.plus(1));
-        self.next_id = after_each.fold(contents.next_id, Ord::max).max(self.next_id);
+        self.next_id = after_each
+            .fold(contents.next_id, Ord::max)
+            .max(self.next_id);
         self.dead.undecodable().extend(contents.undecodable);
         self.counts.add(Total::Sent, contents.messages.len());
         self.restore_notes(contents.notes, now);
 
         // The dead keep their order, ahead of any that die now.
-        contents.messages.sort_unstable_by_key(|record| match record.progress.stage {
-            Stage::Dead { order, .. } => (0, order),
-            Stage::Waiting => (1, record.id.0),
-            Stage::InFlight => (2, record.id.0),
-        });
+        contents
+            .messages
+            .sort_unstable_by_key(|record| match record.progress.stage {
+                Stage::Dead { order, .. } => (0, order),
+                Stage::Waiting => (1, record.id.0),
+                Stage::InFlight => (2, record.id.0),
+            });
         let in_flight = contents.messages.iter().rev();
-        let interrupted = in_flight.take_while(|it| it.progress.stage == Stage::InFlight).count();
+        let interrupted = in_flight
+            .take_while(|it| it.progress.stage == Stage::InFlight)
+            .count();
         for record in contents.messages {
             match record.progress.stage {
-                Stage::Dead { order, reason, offered } => self.restore_dead(record, order, reason, offered, now),
+                Stage::Dead {
+                    order,
+                    reason,
+                    offered,
+                } => self.restore_dead(record, order, reason, offered, now),
                 Stage::Waiting => self.restore_waiting(record, now),
                 Stage::InFlight => self.restore_interrupted(record, interrupted == 1, now),
             }
@@ -67,22 +77,35 @@ impl<T> Engine<T> {
                 },
                 Note::Pause { tenant, until } => self.with_tenant(&tenant, |engine, tenant| {
                     let extend = |pause: &mut Pause| pause.extend_to(until);
-                    engine.tenants.change_pause(tenant, &mut engine.journal, extend);
+                    engine
+                        .tenants
+                        .change_pause(tenant, &mut engine.journal, extend);
                     engine.catch_up_tenant(tenant, now);
                 }),
-                Note::TenantLimits { tenant, limits } => self.with_tenant(&tenant, |engine, tenant| {
-                    let own = limits.carried_over_to(engine.tenants.built_limits(tenant));
-                    engine.tenants.set_limits(tenant, own, &mut engine.journal);
-                }),
+                Note::TenantLimits { tenant, limits } => {
+                    self.with_tenant(&tenant, |engine, tenant| {
+                        let own = limits.carried_over_to(engine.tenants.built_limits(tenant));
+                        engine.tenants.set_limits(tenant, own, &mut engine.journal);
+                    })
+                }
                 // If they do not go with this run's reserves, the builder's limits hold.
-                Note::QueueLimits(changed) => _ = self.set_limits(|it| carry_over(changed, it), now),
+                Note::QueueLimits(changed) => {
+                    _ = self.set_limits(|it| carry_over(changed, it), now)
+                }
             }
         }
         self.gate.catch_up(now, &mut self.journal);
         self.set_alarm(self.gate.alarm());
     }
 
-    fn restore_dead(&mut self, record: Record<T>, order: u64, reason: DeadReason, offered: bool, now: &Now) {
+    fn restore_dead(
+        &mut self,
+        record: Record<T>,
+        order: u64,
+        reason: DeadReason,
+        offered: bool,
+        now: &Now,
+    ) {
         let progress = record.progress;
         let letter = DeadLetter {
             id: record.id,
@@ -108,11 +131,15 @@ impl<T> Engine<T> {
 
     fn restore_waiting(&mut self, mut record: Record<T>, now: &Now) {
         let progress = record.progress;
-        let is_plain = (progress.rank, progress.due, progress.expires) == (0, Time::ZERO, Time::NEVER)
+        let is_plain = (progress.rank, progress.due, progress.expires)
+            == (0, Time::ZERO, Time::NEVER)
             && progress.attempts == Attempts::default()
             && record.names == Names::NONE;
         if is_plain && self.ages.is_none() {
-            return self.enter_plain(Stamp::new(record.id, progress.priority), &mut record.payload);
+            return self.enter_plain(
+                Stamp::new(record.id, progress.priority),
+                &mut record.payload,
+            );
         }
         let then = now.rewound_to(progress.ready_since.max(progress.due).min(now.get()));
         let arrival = Arrival {
@@ -154,7 +181,11 @@ fn carry_over(Changed { built, current }: Changed<Limits>, limits: &mut Limits) 
     }
     *limits = Limits {
         capacity: one(built.capacity, current.capacity, limits.capacity),
-        max_in_flight: one(built.max_in_flight, current.max_in_flight, limits.max_in_flight),
+        max_in_flight: one(
+            built.max_in_flight,
+            current.max_in_flight,
+            limits.max_in_flight,
+        ),
         rate_limit: one(built.rate_limit, current.rate_limit, limits.rate_limit),
     };
 }

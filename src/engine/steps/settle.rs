@@ -47,13 +47,19 @@ impl<T> Engine<T> {
     #[inline]
     fn find_in_flight(&self, receipt: &Receipt) -> Result<Slot, SettleError> {
         let found = self.find_delivered(receipt);
-        let (slot, _) = (found.filter(|(_, place)| place.is_in_flight())).ok_or(SettleError::Stale)?;
+        let (slot, _) =
+            (found.filter(|(_, place)| place.is_in_flight())).ok_or(SettleError::Stale)?;
         Ok(slot)
     }
 
     /// Acks one delivery alone.
     #[inline]
-    pub(crate) fn ack(&mut self, consumer: ConsumerId, receipt: &Receipt, now: &Now) -> Result<(), SettleError> {
+    pub(crate) fn ack(
+        &mut self,
+        consumer: ConsumerId,
+        receipt: &Receipt,
+        now: &Now,
+    ) -> Result<(), SettleError> {
         if receipt.is_plain() {
             self.credit_acks(consumer, 1);
             return Ok(());
@@ -77,7 +83,12 @@ impl<T> Engine<T> {
 
     /// Acks all that a `Cumulative` consumer received up to a delivery, or else all of it. Says
     /// how many those were.
-    pub(crate) fn ack_through(&mut self, consumer: ConsumerId, last: Option<&Receipt>, now: &Now) -> usize {
+    pub(crate) fn ack_through(
+        &mut self,
+        consumer: ConsumerId,
+        last: Option<&Receipt>,
+        now: &Now,
+    ) -> usize {
         let (last, mut count) = (last.map_or(Token::MAX, |receipt| receipt.token), 0);
         // If the id is another consumer's by now, all of that one's tokens are later.
         while let Some(account) = self.consumers.get(consumer)
@@ -239,7 +250,12 @@ impl<T> Engine<T> {
     }
 
     /// Moves a delivery's deadline, if it has one, to `by` from now.
-    pub(crate) fn extend(&mut self, receipt: &Receipt, by: Option<Duration>, now: &Now) -> Result<(), SettleError> {
+    pub(crate) fn extend(
+        &mut self,
+        receipt: &Receipt,
+        by: Option<Duration>,
+        now: &Now,
+    ) -> Result<(), SettleError> {
         if receipt.is_plain() {
             return Ok(());
         }

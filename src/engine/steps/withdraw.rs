@@ -110,7 +110,9 @@ impl<T> Engine<T> {
             };
             (lane, stamp.id(), leftover)
         });
-        draining.slices.insert(draining.slices.len(), taken.collect());
+        draining
+            .slices
+            .insert(draining.slices.len(), taken.collect());
         is_last
     }
 
@@ -149,7 +151,8 @@ impl<T> Engine<T> {
             let tracked = page.filter(|(_, message)| message.tracker.is_some());
             for slot in tracked.map(|(slot, _)| slot).collect::<Vec<_>>() {
                 let tracker = self.messages[slot].tracker.take();
-                self.effects.extend(tracker.map(|it| Effect::Resolve(it, Outcome::Withdrawn)));
+                self.effects
+                    .extend(tracker.map(|it| Effect::Resolve(it, Outcome::Withdrawn)));
             }
             *next_page += 1;
         }

@@ -1,8 +1,8 @@
 //! Takes the place of `lock.rs` under `--cfg overtake_loom`, for the models in `tests/loom`.
 
+pub(crate) use loom::sync::MutexGuard as Guard;
 use loom::sync::atomic::{self, Ordering};
 pub(crate) use loom::sync::atomic::{AtomicU64, AtomicUsize};
-pub(crate) use loom::sync::MutexGuard as Guard;
 
 pub(crate) struct Lock<T>(loom::sync::Mutex<T>);
 pub(crate) type Mutex<T> = Lock<T>;
