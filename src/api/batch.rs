@@ -1,4 +1,3 @@
-use std::sync::Arc;
 use std::{fmt, mem, vec};
 
 use super::delivery::verdict_of_a_drop;
@@ -29,11 +28,11 @@ use crate::{Delivery, Failure, SettleError};
 #[must_use = "dropping a batch is a nack of every message"]
 pub struct Batch<T> {
     hand: Hand<T>,
-    link: Arc<Link<T>>,
+    link: Link<T>,
 }
 
 impl<T> Batch<T> {
-    pub(super) fn new(link: Arc<Link<T>>, hand: Hand<T>) -> Self {
+    pub(super) fn new(link: Link<T>, hand: Hand<T>) -> Self {
         Self { hand, link }
     }
 

@@ -230,7 +230,10 @@ impl<T: Send + 'static> QueueBuilder<T> {
 
     /// Like [`config`](Self::config), for any `T`. An ack timeout in it is a [`ConfigError`].
     pub fn config_without_clone(mut self, config: QueueConfig) -> Self {
+        let closes = self.config.close_with_last_consumer;
         self.config = config;
+        // The program relies on this one, so no file may switch it off.
+        self.config.close_with_last_consumer |= closes;
         self
     }
 

@@ -192,15 +192,18 @@ impl<T: Send + 'static> Consumer<T> {
 
     #[inline(always)]
     fn recv_by(&mut self, deadline: Deadline) -> Result<Delivery<T>, RecvError> {
-        if let Some((stamp, payload)) = self.receiver.take_ready() {
-            return Ok(Delivery::new(
-                self.receiver.link().lend(),
-                Receipt::plain(stamp),
-                payload,
-            ));
-        }
-        Receiving::wait_for_one(&mut self.receiver, deadline)?;
-        Ok(self.delivery_in_hand())
+        let (receipt, payload) = match self.receiver.take_ready() {
+            Some((stamp, payload)) => (Receipt::plain(stamp), payload),
+            None => {
+                Receiving::wait_for_one(&mut self.receiver, deadline)?;
+                self.receiver.take_one()
+            }
+        };
+        Ok(Delivery::new(
+            self.receiver.link().clone(),
+            receipt,
+            payload,
+        ))
     }
 
     #[inline(always)]
@@ -209,18 +212,18 @@ impl<T: Send + 'static> Consumer<T> {
         kind: Kind,
         context: &Context<'_>,
     ) -> Poll<Result<Delivery<T>, RecvError>> {
-        if let Some((stamp, payload)) = self.receiver.take_ready() {
-            let link = self.receiver.link().lend();
-            return Poll::Ready(Ok(Delivery::new(link, Receipt::plain(stamp), payload)));
-        }
-        ready!(Receiving::poll_one(&mut self.receiver, kind, context))?;
-        Poll::Ready(Ok(self.delivery_in_hand()))
-    }
-
-    #[inline]
-    fn delivery_in_hand(&mut self) -> Delivery<T> {
-        let (receipt, payload) = self.receiver.take_one();
-        Delivery::new(self.receiver.link().lend(), receipt, payload)
+        let (receipt, payload) = match self.receiver.take_ready() {
+            Some((stamp, payload)) => (Receipt::plain(stamp), payload),
+            None => {
+                ready!(Receiving::poll_one(&mut self.receiver, kind, context))?;
+                self.receiver.take_one()
+            }
+        };
+        Poll::Ready(Ok(Delivery::new(
+            self.receiver.link().clone(),
+            receipt,
+            payload,
+        )))
     }
 
     fn batch_in_hand(&mut self) -> Batch<T> {

@@ -1,5 +1,4 @@
 use std::ops::Deref;
-use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, mem};
 
@@ -47,14 +46,14 @@ pub struct Delivery<T> {
 struct Unsettled<T> {
     payload: T,
     receipt: Receipt,
-    link: Arc<Link<T>>,
+    link: Link<T>,
 }
 
 const UNSETTLED: &str = "settling consumes the delivery";
 
 impl<T> Delivery<T> {
     #[inline(always)]
-    pub(super) fn new(link: Arc<Link<T>>, receipt: Receipt, payload: T) -> Self {
+    pub(super) fn new(link: Link<T>, receipt: Receipt, payload: T) -> Self {
         let unsettled = Some(Unsettled {
             payload,
             receipt,
@@ -110,10 +109,7 @@ impl<T> Delivery<T> {
     }
 
     /// Gives the message back, and returns the link that it came by.
-    pub(super) fn give_back(
-        &mut self,
-        verdict: &Verdict,
-    ) -> (Arc<Link<T>>, Result<(), SettleError>) {
+    pub(super) fn give_back(&mut self, verdict: &Verdict) -> (Link<T>, Result<(), SettleError>) {
         let Unsettled {
             payload,
             receipt,

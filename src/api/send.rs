@@ -1,4 +1,5 @@
 use std::future::poll_fn;
+use std::slice;
 use std::time::Duration;
 
 use crate::engine::Outgoing;
@@ -20,13 +21,13 @@ impl<T: Send + 'static> PriorityQueue<T> {
     /// # Errors
     ///
     /// A [`SendError`], with the payload, if the queue is closed or refuses the message.
-    #[inline]
+    #[inline(always)]
     pub fn send(
         &self,
         payload: T,
         options: impl Into<SendOptions>,
     ) -> Result<MessageId, SendError<T>> {
-        self.send_by(&mut Some(payload), options.into(), Deadline::Never)
+        self.send_by(payload, options.into(), Deadline::Never)
     }
 
     /// Like [`send`](Self::send), but never waits for room.
@@ -34,13 +35,13 @@ impl<T: Send + 'static> PriorityQueue<T> {
     /// # Errors
     ///
     /// As for `send`, and [`Full`](SendError::Full) where that would wait.
-    #[inline]
+    #[inline(always)]
     pub fn try_send(
         &self,
         payload: T,
         options: impl Into<SendOptions>,
     ) -> Result<MessageId, SendError<T>> {
-        self.send_by(&mut Some(payload), options.into(), Deadline::NOW)
+        self.send_by(payload, options.into(), Deadline::NOW)
     }
 
     /// Like [`send`](Self::send), but waits for room for at most `timeout`.
@@ -48,14 +49,14 @@ impl<T: Send + 'static> PriorityQueue<T> {
     /// # Errors
     ///
     /// As for `send`, and [`Full`](SendError::Full) when the time is up.
-    #[inline]
+    #[inline(always)]
     pub fn send_timeout(
         &self,
         payload: T,
         options: impl Into<SendOptions>,
         timeout: Duration,
     ) -> Result<MessageId, SendError<T>> {
-        self.send_by(&mut Some(payload), options.into(), Deadline::In(timeout))
+        self.send_by(payload, options.into(), Deadline::In(timeout))
     }
 
     /// Like [`send`](Self::send), but waits without blocking the thread.
@@ -76,12 +77,11 @@ impl<T: Send + 'static> PriorityQueue<T> {
     ) -> Result<MessageId, SendError<T>> {
         let mut pace = Pace::default();
         poll_fn(|context| pace.poll(context)).await;
-        let (mut payload, options) = (Some(payload), options.into());
-        if let Some(id) = self.send_if_plain(&mut payload, &options) {
-            return Ok(id);
-        }
-        let mut message = [Outgoing::new(payload, options)];
-        let sending = Sending::new(&self.shared, &mut message, Deadline::Never);
+        let mut message = match self.send_at_once(payload, options.into()) {
+            Ok(id) => return Ok(id),
+            Err(message) => message,
+        };
+        let sending = Sending::new(&self.shared, slice::from_mut(&mut message), Deadline::Never);
         let sent = sending.future_at(pace, true).await;
         result_of_one(sent, &mut message)
     }
@@ -139,38 +139,50 @@ impl<T: Send + 'static> PriorityQueue<T> {
         result_of_all(sent, messages)
     }
 
-    // A payload travels by reference from here on. In a debug build each move would take its size
-    // of the stack.
     #[inline(always)]
     fn send_by(
         &self,
-        payload: &mut Option<T>,
+        payload: T,
         options: SendOptions,
         deadline: Deadline,
     ) -> Result<MessageId, SendError<T>> {
-        match self.send_if_plain(payload, &options) {
-            Some(id) => Ok(id),
-            None => self.send_slowly(payload, options, deadline),
+        match self.send_at_once(payload, options) {
+            Ok(id) => Ok(id),
+            Err(message) => self.send_slowly(message, deadline),
         }
     }
 
+    /// Sends a message that nothing could refuse or delay. Any other comes back, in a box, which
+    /// keeps it out of the way of the fast path.
     #[inline(always)]
-    fn send_if_plain(&self, payload: &mut Option<T>, options: &SendOptions) -> Option<MessageId> {
-        match options.extras {
-            None => self.shared.send_plain(options.priority, payload),
-            Some(_) => None,
+    fn send_at_once(
+        &self,
+        mut payload: T,
+        mut options: SendOptions,
+    ) -> Result<MessageId, Box<Outgoing<T>>> {
+        if options.extras.is_none() {
+            let priority = options.priority;
+            // They own nothing, and this spares the hot path a call to find that out.
+            std::mem::forget(options);
+            match self.shared.send_plain(priority, payload) {
+                Ok(id) => return Ok(id),
+                Err(unsent) => (payload, options) = (unsent, priority.into()),
+            }
+        }
+        let mut payload = Some(payload);
+        match self.shared.send_freely(&mut payload, &mut options) {
+            Some(id) => Ok(id),
+            None => Err(Outgoing::boxed(&mut payload, options)),
         }
     }
 
-    #[inline]
+    #[inline(never)]
     fn send_slowly(
         &self,
-        payload: &mut Option<T>,
-        options: SendOptions,
+        mut message: Box<Outgoing<T>>,
         deadline: Deadline,
     ) -> Result<MessageId, SendError<T>> {
-        let mut message = [Outgoing::new(payload.take(), options)];
-        let sent = Sending::new(&self.shared, &mut message, deadline).wait();
+        let sent = Sending::new(&self.shared, slice::from_mut(&mut message), deadline).wait();
         result_of_one(sent, &mut message)
     }
 }
@@ -199,7 +211,9 @@ impl<T> Parcel<T> {
                     .extend(rest.map(|(payload, options)| Outgoing::new(Some(payload), options)));
                 break;
             }
-            parcel.plain.push((options.priority, payload));
+            let priority = options.priority;
+            std::mem::forget(options);
+            parcel.plain.push((priority, payload));
         }
         parcel
     }
@@ -228,7 +242,7 @@ const REFUSED_WHOLE: &str = "a refused message keeps its payload";
 #[inline]
 fn result_of_one<T>(
     sent: Result<(), SendError<()>>,
-    [message]: &mut [Outgoing<T>; 1],
+    message: &mut Outgoing<T>,
 ) -> Result<MessageId, SendError<T>> {
     match sent {
         Ok(()) => Ok(message.id),

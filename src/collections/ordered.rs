@@ -1,6 +1,6 @@
 //! A sorted map for keys that mostly arrive and leave in order, as ids and deadlines do.
 //!
-//! Entries lie in sorted chunks of about 4 KiB. The first and the last chunk are at hand, so
+//! Entries lie in sorted chunks of a few kilobytes. The first and the last chunk are at hand, so
 //! pushing at the back and popping at the front cost what they do in a ring buffer. The chunks in
 //! between are found through a B-tree, which makes all else logarithmic.
 
@@ -9,7 +9,8 @@ use std::mem;
 
 type Chunk<K, V> = VecDeque<(K, V)>;
 
-pub(crate) struct Ordered<K, V = ()> {
+/// Longer chunks take fewer allocations, and shorter ones less time to change in the middle.
+pub(crate) struct Ordered<K, V = (), const CHUNK_BYTES: usize = 4096> {
     /// Empty only if the whole map is.
     head: Chunk<K, V>,
     rest: Option<Box<Rest<K, V>>>,
@@ -25,7 +26,7 @@ struct Rest<K, V> {
     spare: Chunk<K, V>,
 }
 
-impl<K, V> Default for Ordered<K, V> {
+impl<K, V, const CHUNK_BYTES: usize> Default for Ordered<K, V, CHUNK_BYTES> {
     fn default() -> Self {
         Self {
             head: Chunk::new(),
@@ -34,8 +35,8 @@ impl<K, V> Default for Ordered<K, V> {
     }
 }
 
-impl<K: Ord + Copy, V> Ordered<K, V> {
-    const CHUNK_LEN: usize = match 4096 / size_of::<(K, V)>() {
+impl<K: Ord + Copy, V, const CHUNK_BYTES: usize> Ordered<K, V, CHUNK_BYTES> {
+    const CHUNK_LEN: usize = match CHUNK_BYTES / size_of::<(K, V)>() {
         ..32 => 32,
         fitting => 1 << fitting.ilog2(),
     };
@@ -116,7 +117,7 @@ impl<K: Ord + Copy, V> Ordered<K, V> {
     }
 
     /// Adds an entry whose key is not there yet.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn insert(&mut self, key: K, value: V) {
         if self.last().is_none_or(|(last, _)| *last < key) {
             self.push(key, value);
@@ -200,7 +201,7 @@ impl<K: Ord + Copy, V> Ordered<K, V> {
         (*found == key).then_some(value)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn remove(&mut self, key: K) -> Option<V> {
         match self.first_key()?.cmp(&key) {
             std::cmp::Ordering::Equal => self.pop_first().map(|(_, value)| value),
@@ -284,7 +285,7 @@ impl<K: Ord + Copy, V> Ordered<K, V> {
     }
 }
 
-impl<K, V> IntoIterator for Ordered<K, V> {
+impl<K, V, const CHUNK_BYTES: usize> IntoIterator for Ordered<K, V, CHUNK_BYTES> {
     type Item = (K, V);
     type IntoIter = std::iter::Flatten<std::vec::IntoIter<Chunk<K, V>>>;
 
@@ -408,7 +409,7 @@ mod tests {
 
     #[test]
     fn a_run_stops_at_its_limit() {
-        let mut ours = Ordered::default();
+        let mut ours = Ordered::<u8>::default();
         (0..10).for_each(|key| ours.push(key, ()));
         assert_eq!(ours.pop_run(3, 4, |run| assert_eq!(run.len(), 3)), 3);
         assert_eq!(ours.pop_run(9, 4, |run| assert_eq!(run.len(), 2)), 2);

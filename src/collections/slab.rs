@@ -24,7 +24,7 @@ impl<Of> Handle<Of> {
         Self(number.expect("memory ends first"), PhantomData)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn index(self) -> usize {
         self.0.get() as usize - 1
     }
@@ -80,6 +80,19 @@ struct Page<V> {
     used: u64,
 }
 
+impl<V> Page<V> {
+    /// The first page grows with use, which keeps a small queue small.
+    #[cold]
+    fn lengthen(&mut self) {
+        let len = self
+            .values
+            .capacity()
+            .max(2 * self.values.len())
+            .clamp(1, PAGE_LEN);
+        self.values.resize_with(len, || None);
+    }
+}
+
 impl<V, Of> Default for Slab<V, Of> {
     fn default() -> Self {
         Self {
@@ -96,6 +109,14 @@ impl<V, Of> Default for Slab<V, Of> {
 impl<V, Of> Slab<V, Of> {
     #[inline(always)]
     pub(crate) fn insert(&mut self, value: V) -> Handle<Of> {
+        let (handle, vacant) = self.vacancy();
+        // Nothing is there to drop, and without that check the value is built in place.
+        std::mem::forget(vacant.replace(value));
+        handle
+    }
+
+    #[inline(always)]
+    fn vacancy(&mut self) -> (Handle<Of>, &mut Option<V>) {
         let page = self.pages.get(self.current);
         if page.is_none_or(|page| page.used == u64::MAX) {
             self.turn_page();
@@ -103,11 +124,13 @@ impl<V, Of> Slab<V, Of> {
         let page = &mut self.pages[self.current];
         let offset = page.used.trailing_ones() as usize;
         page.used |= 1 << offset;
-        match page.values.get_mut(offset) {
-            Some(vacant) => *vacant = Some(value),
-            None => page.values.push(Some(value)),
+        if offset == page.values.len() {
+            page.lengthen();
         }
-        Handle::at(self.current * PAGE_LEN + offset)
+        (
+            Handle::at(self.current * PAGE_LEN + offset),
+            &mut page.values[offset],
+        )
     }
 
     #[cold]
@@ -125,25 +148,23 @@ impl<V, Of> Slab<V, Of> {
             let values = Vec::new();
             self.pages.push(Page { values, used: 0 });
         }
-        // The first page grows with use, which keeps a small queue small.
         let values = &mut self.pages[self.current].values;
         if values.capacity() == 0 && self.current > 0 {
             *values = std::mem::take(&mut self.spare);
-            values.reserve_exact(PAGE_LEN);
+            values.reserve_exact(PAGE_LEN - values.len());
         }
     }
 
     #[inline(always)]
-    pub(crate) fn remove(&mut self, handle: Handle<Of>) -> V {
+    pub(crate) fn remove(&mut self, handle: Handle<Of>) {
         let (number, offset) = (handle.index() / PAGE_LEN, handle.index() % PAGE_LEN);
         let page = &mut self.pages[number];
-        let value = page.values[offset].take();
+        page.values[offset] = None;
         let was_full = page.used == u64::MAX;
         page.used &= !(1 << offset);
         if was_full || page.used == 0 && number > 0 {
             self.page_has_room(number);
         }
-        value.expect("a handle is removed once")
     }
 
     #[cold]
@@ -158,7 +179,6 @@ impl<V, Of> Slab<V, Of> {
             self.current = 0;
         }
         self.spare = std::mem::take(&mut self.pages[number].values);
-        self.spare.clear();
         let in_use = self.pages.iter().rposition(|page| page.used != 0);
         self.pages
             .truncate(in_use.unwrap_or(0).max(self.current) + 1);
@@ -167,13 +187,13 @@ impl<V, Of> Slab<V, Of> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get(&self, handle: Handle<Of>) -> Option<&V> {
         let page = self.pages.get(handle.index() / PAGE_LEN)?;
         page.values.get(handle.index() % PAGE_LEN)?.as_ref()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get_mut(&mut self, handle: Handle<Of>) -> Option<&mut V> {
         let page = self.pages.get_mut(handle.index() / PAGE_LEN)?;
         page.values.get_mut(handle.index() % PAGE_LEN)?.as_mut()
@@ -193,14 +213,14 @@ impl<V, Of> Slab<V, Of> {
 impl<V, Of> Index<Handle<Of>> for Slab<V, Of> {
     type Output = V;
 
-    #[inline]
+    #[inline(always)]
     fn index(&self, handle: Handle<Of>) -> &V {
         self.get(handle).expect("the handle is in use")
     }
 }
 
 impl<V, Of> IndexMut<Handle<Of>> for Slab<V, Of> {
-    #[inline]
+    #[inline(always)]
     fn index_mut(&mut self, handle: Handle<Of>) -> &mut V {
         self.get_mut(handle).expect("the handle is in use")
     }
@@ -220,12 +240,14 @@ mod tests {
                 held.push((slab.insert(value), value));
             } else if !held.is_empty() {
                 let (handle, value) = held.swap_remove(random.usize(..held.len()));
-                assert_eq!(slab.remove(handle), value);
+                assert_eq!(slab[handle], value);
+                slab.remove(handle);
             }
         }
         assert_eq!(slab.iter().count(), held.len());
         for (handle, value) in held {
-            assert_eq!(slab.remove(handle), value);
+            assert_eq!(slab[handle], value);
+            slab.remove(handle);
         }
         assert_eq!(slab.pages.len(), 1);
     }

@@ -119,6 +119,7 @@ impl Account {
 }
 
 /// What a change to an account calls for.
+#[derive(Default)]
 pub(super) struct Consequence {
     pub(super) must_wake: bool,
     pub(super) has_left: bool,
@@ -128,6 +129,7 @@ pub(super) struct Consequence {
 pub(super) struct Consumers {
     accounts: Slab<Account>,
     attached: usize,
+    /// How many accounts are in `Cumulative` mode, attached or not.
     cumulative: usize,
     /// Deliveries in flight that were dropped in `Cumulative` mode.
     dropped: usize,
@@ -158,7 +160,6 @@ impl Consumers {
 
     pub(super) fn detach(&mut self, id: ConsumerId) {
         self.attached -= 1;
-        self.cumulative -= usize::from(self.accounts[id].is_cumulative());
         self.accounts[id].attached = false;
     }
 
@@ -167,7 +168,8 @@ impl Consumers {
     }
 
     pub(super) fn any_is_cumulative(&self) -> bool {
-        self.cumulative > 0
+        let is_one = |(_, account): (_, &Account)| account.attached && account.is_cumulative();
+        self.cumulative > 0 && self.accounts.iter().any(is_one)
     }
 
     pub(super) fn dropped(&self) -> usize {
@@ -186,8 +188,14 @@ impl Consumers {
     }
 
     /// Follows a message into or out of a consumer's buffer and its receipts.
-    #[inline]
+    #[inline(always)]
     pub(super) fn follow(&mut self, old: &Filing, new: &Filing) {
+        if self.cumulative > 0 || old.place.is_buffered() || new.place.is_buffered() {
+            self.refile(old, new);
+        }
+    }
+
+    fn refile(&mut self, old: &Filing, new: &Filing) {
         match old.place {
             Place::Buffered { consumer, turn } => _ = self.accounts[consumer].buffer.remove(turn),
             Place::InFlight { consumer, .. } if self.accounts[consumer].is_cumulative() => {
@@ -215,8 +223,16 @@ impl Consumers {
     }
 
     /// Must follow every change to what a consumer holds.
-    #[inline]
+    #[inline(always)]
     pub(super) fn update(&mut self, id: ConsumerId) -> Consequence {
+        let account = &self.accounts[id];
+        match account.asleep | !account.attached | account.is_eager() {
+            true => self.update_slowly(id),
+            false => Consequence::default(),
+        }
+    }
+
+    fn update_slowly(&mut self, id: ConsumerId) -> Consequence {
         let account = &mut self.accounts[id];
         // An eager consumer without room keeps its turn for when it has some.
         if account.is_eager() {
@@ -228,6 +244,7 @@ impl Consumers {
         let must_wake = std::mem::take(&mut account.asleep);
         let has_left = !account.attached && account.in_flight == 0;
         if has_left {
+            self.cumulative -= usize::from(account.is_cumulative());
             self.accounts.remove(id);
         }
         Consequence {

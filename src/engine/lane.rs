@@ -13,6 +13,9 @@ use crate::collections::{Few, Handle, Ordered};
 use crate::types::id::Stamp;
 use crate::{MessageId, Priority};
 
+/// A lane's plain messages.
+pub(super) type Plain<T> = Ordered<Stamp, T, 8192>;
+
 /// Sorts ready messages: the highest rank first, and then by send order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Position {
@@ -80,7 +83,7 @@ pub(super) enum Front {
 }
 
 pub(super) struct Lane<T> {
-    plain: Ordered<Stamp, T>,
+    plain: Plain<T>,
     /// The plain messages up to this one are next, whatever else the lane has.
     plain_limit: Stamp,
     /// How many of the messages that are not plain may go now.
@@ -119,20 +122,20 @@ impl<T> Lane<T> {
     }
 
     #[inline(always)]
-    pub(super) fn plain(&self) -> &Ordered<Stamp, T> {
+    pub(super) fn plain(&self) -> &Plain<T> {
         &self.plain
     }
 
     /// The plain messages, to add one to.
     #[inline(always)]
-    pub(super) fn plain_to_add(&mut self) -> &mut Ordered<Stamp, T> {
+    pub(super) fn plain_to_add(&mut self) -> &mut Plain<T> {
         self.join_shared_turn();
         &mut self.plain
     }
 
     /// The plain messages, to take some out of.
     #[inline(always)]
-    pub(super) fn plain_to_take(&mut self) -> &mut Ordered<Stamp, T> {
+    pub(super) fn plain_to_take(&mut self) -> &mut Plain<T> {
         &mut self.plain
     }
 
@@ -153,7 +156,7 @@ impl<T> Lane<T> {
         self.shared_turn = self.last_turn;
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn insert_shared(&mut self, position: Position) {
         self.join_shared_turn();
         self.shared.insert(position, ());
@@ -161,7 +164,7 @@ impl<T> Lane<T> {
         self.update_plain_limit();
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn remove_shared(&mut self, position: Position) {
         self.shared.remove(position);
         self.offered -= 1;
@@ -229,7 +232,7 @@ impl<T> Lane<T> {
         (flow.turn, flow.served) = (self.last_turn, 0);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn front(&self, fifo: bool) -> Option<Front> {
         let plain = self.plain.first_key().map(Stamp::id);
         let shared = match (plain, self.shared.first_key()) {

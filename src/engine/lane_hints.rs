@@ -12,7 +12,8 @@ const LENGTHS: std::ops::RangeInclusive<usize> = 256..=1 << 21;
 pub(super) struct LaneHints {
     /// Its length is a power of two.
     ring: Vec<Priority>,
-    /// The backlog below which the ring is too long.
+    /// The backlogs for which the ring is too short, and too long.
+    grow_above: usize,
     shrink_below: usize,
 }
 
@@ -20,6 +21,7 @@ impl Default for LaneHints {
     fn default() -> Self {
         Self {
             ring: vec![Priority::LOWEST; *LENGTHS.start()],
+            grow_above: *LENGTHS.start(),
             shrink_below: 0,
         }
     }
@@ -28,11 +30,24 @@ impl Default for LaneHints {
 impl LaneHints {
     #[inline(always)]
     pub(super) fn note(&mut self, id: MessageId, lane: Priority, backlog: usize) {
-        if backlog > self.ring.len() && self.ring.len() < *LENGTHS.end() {
+        self.note_all(id, [lane].into_iter(), backlog);
+    }
+
+    /// For messages with ids from `first` on.
+    #[inline(always)]
+    pub(super) fn note_all(
+        &mut self,
+        first: MessageId,
+        lanes: impl Iterator<Item = Priority>,
+        backlog: usize,
+    ) {
+        while backlog > self.grow_above {
             self.grow();
         }
-        let index = self.index(id);
-        self.ring[index] = lane;
+        let ring = &mut self.ring[..];
+        for (id, lane) in (first.0 as usize..).zip(lanes) {
+            ring[id & (ring.len() - 1)] = lane;
+        }
     }
 
     #[inline(always)]
@@ -60,7 +75,14 @@ impl LaneHints {
     fn grow(&mut self) {
         // With the old ring in both halves, each id finds its entry under the longer mask.
         self.ring.extend_from_within(..);
-        self.shrink_below = self.ring.len() >> 15 << 7;
+        let len = self.ring.len();
+        self.grow_above = if len < *LENGTHS.end() {
+            len
+        } else {
+            usize::MAX
+        };
+        // A ring of some kilobytes is kept for the next burst.
+        self.shrink_below = if len >= 1 << 15 { len / 256 } else { 0 };
     }
 
     #[cold]

@@ -4,10 +4,10 @@ use std::collections::vec_deque::Drain;
 use std::{iter, mem};
 
 pub(super) use super::lane::Position;
-use super::lane::{Flow, FlowId, Front, Lane};
+use super::lane::{Flow, FlowId, Front, Lane, Plain};
 use super::lane_hints::LaneHints;
 use super::messages::Slot;
-use crate::collections::{Ordered, Slab};
+use crate::collections::Slab;
 use crate::types::id::Stamp;
 use crate::types::priority::LANES;
 use crate::{MessageId, Order, Priority};
@@ -92,7 +92,7 @@ impl<T> Lanes<T> {
 
     /// Chooses from the lanes at `floor` and above. The message must then be taken out, and if it
     /// is delivered, [counted](Self::count_delivery).
-    #[inline]
+    #[inline(always)]
     pub(super) fn choose(&mut self, floor: Priority) -> Option<Next> {
         let open = self.busy_from(floor);
         let lane = match self.order {
@@ -132,7 +132,7 @@ impl<T> Lanes<T> {
 
     /// Counts a delivery from `lane` against the turn of a tenant with this weight, or else against
     /// the shared turn.
-    #[inline]
+    #[inline(always)]
     pub(super) fn count_delivery(&mut self, lane: Priority, tenant: Option<(&Share, u32)>) {
         let Some((share, weight)) = tenant else {
             return self.lanes[lane.lane()].end_shared_turn();
@@ -142,7 +142,7 @@ impl<T> Lanes<T> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn insert(&mut self, lane: Priority, position: Position, share: Option<&mut Share>) {
         let lane = lane.lane();
         match share {
@@ -158,7 +158,7 @@ impl<T> Lanes<T> {
         self.update_busy(lane);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn remove(&mut self, lane: Priority, position: Position, share: Option<&mut Share>) {
         let lane = lane.lane();
         match share {
@@ -200,7 +200,7 @@ impl<T> Lanes<T> {
         self.plain_len
     }
 
-    pub(super) fn plain(&self, lane: Priority) -> &Ordered<Stamp, T> {
+    pub(super) fn plain(&self, lane: Priority) -> &Plain<T> {
         self.lanes[lane.lane()].plain()
     }
 
@@ -211,13 +211,32 @@ impl<T> Lanes<T> {
             .push(Stamp::new(id, priority), payload);
     }
 
+    /// The same for many, with ids from `first` on.
+    pub(super) fn push_all_plain(&mut self, first: MessageId, messages: &mut Vec<(Priority, T)>) {
+        self.plain_len += messages.len();
+        self.hints.note_all(
+            first,
+            messages.iter().map(|(lane, _)| *lane),
+            self.plain_len,
+        );
+        let mut busy = self.busy;
+        for (index, (priority, payload)) in messages.drain(..).enumerate() {
+            busy |= 1 << priority.lane();
+            let stamp = Stamp::new(first.plus(index), priority);
+            self.lanes[priority.lane()]
+                .plain_to_add()
+                .push(stamp, payload);
+        }
+        self.busy = busy;
+    }
+
     pub(super) fn insert_plain(&mut self, id: MessageId, priority: Priority, payload: T) {
         self.open_to(id, priority)
             .insert(Stamp::new(id, priority), payload);
     }
 
     #[inline(always)]
-    fn open_to(&mut self, id: MessageId, priority: Priority) -> &mut Ordered<Stamp, T> {
+    fn open_to(&mut self, id: MessageId, priority: Priority) -> &mut Plain<T> {
         self.busy |= 1 << priority.lane();
         self.plain_len += 1;
         self.hints.note(id, priority, self.plain_len);
@@ -273,7 +292,7 @@ impl<T> Lanes<T> {
     }
 
     /// Takes all plain messages at once, however many there are.
-    pub(super) fn take_plain(&mut self) -> [Ordered<Stamp, T>; LANES] {
+    pub(super) fn take_plain(&mut self) -> [Plain<T>; LANES] {
         Priority::ALL.map(|lane| {
             let plain = mem::take(self.lanes[lane.lane()].plain_to_take());
             self.count_out(lane, plain.len());

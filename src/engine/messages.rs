@@ -43,6 +43,8 @@ pub(super) struct Message<T> {
     pub(super) ready_since: Time,
     pub(super) received_at: Time,
     pub(super) tracker: Option<Tracker>,
+    /// Where its id is indexed.
+    pub(super) block: Handle<Block>,
 }
 
 /// Where a message is. The first five are the ways to wait.
@@ -129,7 +131,7 @@ impl Filing {
     }
 
     /// Its lane and its position there, if it is ready.
-    #[inline]
+    #[inline(always)]
     pub(super) fn position(&self, by_rank: bool) -> Option<(Priority, Position)> {
         let Place::Ready { lane, after, pull } = self.place else {
             return None;
@@ -186,7 +188,7 @@ pub(super) struct Messages<T> {
 
 const BLOCK_LEN: u64 = 32;
 
-struct Block {
+pub(super) struct Block {
     /// Any of its ids, divided by [`BLOCK_LEN`].
     number: u64,
     len: u32,
@@ -211,13 +213,16 @@ impl<T> Default for Messages<T> {
 
 impl<T> Messages<T> {
     #[inline(always)]
-    pub(super) fn insert(&mut self, message: Message<T>) -> Slot {
-        let id = message.stamp.id();
-        let slot = self.slab.insert(message);
-        let block = match self.block_of(id) {
-            Some(block) => block,
-            None => self.add_block(id),
+    pub(super) fn insert(
+        &mut self,
+        id: MessageId,
+        message: impl FnOnce(Handle<Block>) -> Message<T>,
+    ) -> Slot {
+        let block = match self.newest {
+            Some(newest) if self.blocks[newest].number == id.0 / BLOCK_LEN => newest,
+            _ => self.find_or_add_block(id),
         };
+        let slot = self.slab.insert(message(block));
         let block = &mut self.blocks[block];
         block.slots[(id.0 % BLOCK_LEN) as usize] = Some(slot);
         block.len += 1;
@@ -225,10 +230,10 @@ impl<T> Messages<T> {
     }
 
     /// Frees a message whose payload and tracker were taken out.
-    #[inline]
+    #[inline(always)]
     pub(super) fn remove(&mut self, slot: Slot) {
-        let id = self.slab.remove(slot).stamp.id();
-        let handle = self.block_of(id).expect("every message is indexed");
+        let (id, handle) = (self.slab[slot].stamp.id(), self.slab[slot].block);
+        self.slab.remove(slot);
         let block = &mut self.blocks[handle];
         block.slots[(id.0 % BLOCK_LEN) as usize] = None;
         block.len -= 1;
@@ -259,13 +264,15 @@ impl<T> Messages<T> {
     #[inline]
     fn block_of(&self, id: MessageId) -> Option<Handle<Block>> {
         let number = id.0 / BLOCK_LEN;
-        let is_it = |block| self.blocks[block].number == number;
-        (self.newest.filter(|block| is_it(*block)))
-            .or_else(|| self.block_index.find(hash(number), is_it))
+        self.block_index
+            .find(hash(number), |block| self.blocks[block].number == number)
     }
 
     #[cold]
-    fn add_block(&mut self, id: MessageId) -> Handle<Block> {
+    fn find_or_add_block(&mut self, id: MessageId) -> Handle<Block> {
+        if let Some(block) = self.block_of(id) {
+            return block;
+        }
         if let Some(unused) = self.newest.filter(|block| self.blocks[*block].len == 0) {
             self.remove_block(unused);
         }
@@ -281,22 +288,23 @@ impl<T> Messages<T> {
 
     #[cold]
     fn remove_block(&mut self, block: Handle<Block>) {
-        let number = self.blocks.remove(block).number;
-        self.block_index.remove(hash(number), block);
+        self.block_index
+            .remove(hash(self.blocks[block].number), block);
+        self.blocks.remove(block);
     }
 }
 
 impl<T> Index<Slot> for Messages<T> {
     type Output = Message<T>;
 
-    #[inline]
+    #[inline(always)]
     fn index(&self, slot: Slot) -> &Message<T> {
         &self.slab[slot]
     }
 }
 
 impl<T> IndexMut<Slot> for Messages<T> {
-    #[inline]
+    #[inline(always)]
     fn index_mut(&mut self, slot: Slot) -> &mut Message<T> {
         &mut self.slab[slot]
     }

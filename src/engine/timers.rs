@@ -29,6 +29,16 @@ pub(super) enum Event {
 }
 
 impl Timer {
+    #[inline(always)]
+    fn is_possible(filing: &Filing) -> bool {
+        match filing.place {
+            Place::Nowhere => false,
+            Place::InFlight { deadline, .. } => deadline != Time::NEVER,
+            Place::Delayed { .. } => true,
+            _ => filing.expires != Time::NEVER,
+        }
+    }
+
     /// A message's timer, and the lane that it is kept under.
     #[inline(always)]
     fn of(filing: &Filing) -> Option<(Priority, Self)> {
@@ -66,6 +76,9 @@ impl Timers {
     /// Follows a message from one place to another. Returns the time of its new timer.
     #[inline(always)]
     pub(super) fn follow(&mut self, old: &Filing, new: &Filing) -> Time {
+        if !(Timer::is_possible(old) || Timer::is_possible(new)) {
+            return Time::NEVER;
+        }
         let (old, new) = (Timer::of(old), Timer::of(new));
         if old == new {
             return Time::NEVER;

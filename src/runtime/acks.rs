@@ -10,7 +10,6 @@
 //! visited, so idle consumers cost nothing, however many there are.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use super::waiters::List;
 use super::{Core, Link};
@@ -25,7 +24,7 @@ pub(super) struct Acks<T> {
 }
 
 struct Entry<T> {
-    link: Arc<Link<T>>,
+    link: Link<T>,
     /// How many of the link's acks the engine knows of.
     credited: u64,
     is_active: bool,
@@ -44,7 +43,7 @@ impl<T> Default for Acks<T> {
 }
 
 impl<T> Acks<T> {
-    pub(super) fn insert(&mut self, link: Arc<Link<T>>) {
+    pub(super) fn insert(&mut self, link: Link<T>) {
         let index = link.consumer().index();
         self.entries
             .resize_with(self.entries.len().max(index + 1), || None);
@@ -93,7 +92,7 @@ impl<T> Acks<T> {
 
 impl<T> Core<T> {
     /// Credits the engine with a link's new acks, and starts or ends a watch if `watch` says so.
-    #[inline]
+    #[inline(always)]
     fn credit(&mut self, consumer: ConsumerId, watch: Option<bool>) {
         let Some(entry) = self.acks.entry(consumer) else {
             return;
@@ -112,14 +111,16 @@ impl<T> Core<T> {
     }
 
     /// Comes before every receive but the quickest.
-    #[inline]
+    #[inline(always)]
     pub(super) fn prepare_to_receive(&mut self, consumer: ConsumerId) {
         if self.needs_every_ack() {
             self.watch_active();
             self.credit(consumer, Some(true));
         } else {
             self.credit(consumer, None);
-            self.acks.set_active(consumer, true);
+            if !self.acks.is_active(consumer) {
+                self.acks.set_active(consumer, true);
+            }
         }
     }
 

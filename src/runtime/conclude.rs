@@ -46,19 +46,39 @@ impl<T> Core<T> {
     }
 }
 
-/// Empties a list. One item is the usual case, and then the list keeps its memory for the next.
-#[inline]
-fn take_all<X>(list: &mut Vec<X>) -> impl Iterator<Item = X> + use<X> {
-    let last = list.pop();
-    let others = (!list.is_empty() || list.capacity() > 64).then(|| mem::take(list));
-    others.into_iter().flatten().chain(last)
+/// What was in a list. One item is the usual case, and then the list keeps its memory for the next.
+struct Taken<X> {
+    others: Vec<X>,
+    last: Option<X>,
+}
+
+impl<X> Taken<X> {
+    #[inline]
+    fn from(list: &mut Vec<X>) -> Self {
+        let last = list.pop();
+        let others = match list.is_empty() && list.capacity() <= 64 {
+            true => Vec::new(),
+            false => mem::take(list),
+        };
+        Self { others, last }
+    }
+
+    #[inline]
+    fn for_each(self, mut act: impl FnMut(X)) {
+        if let Some(last) = self.last {
+            self.others.into_iter().for_each(&mut act);
+            act(last);
+        }
+    }
 }
 
 impl<T> Shared<T> {
     #[inline(never)]
     pub(super) fn conclude(&self, mut core: Guard<'_, Core<T>>, now: &Now) {
         core.watch_acks_if_awaited();
-        core.engine.follow_up(now);
+        if core.engine.needs_follow_up() {
+            core.engine.follow_up(now);
+        }
         if let Some(store) = self
             .store
             .as_ref()
@@ -71,14 +91,12 @@ impl<T> Shared<T> {
         }
         core.wake_those_who_can_go_on();
 
-        let has_effects = !core.engine.effects().is_empty();
-        let effects = has_effects.then(|| take_all(core.engine.effects()));
-        let callback = core
-            .on_dead_letter
+        let wakers = Taken::from(core.waiters.woken());
+        let effects = Taken::from(core.engine.effects());
+        let callback = effects
+            .last
             .as_ref()
-            .filter(|_| has_effects)
-            .cloned();
-        let wakers = take_all(core.waiters.woken());
+            .and_then(|_| core.on_dead_letter.clone());
         let remains = core.end_if_abandoned();
         let timer_call = match remains {
             None => self.update_timer(&mut core, now),
@@ -88,21 +106,20 @@ impl<T> Shared<T> {
         drop(core);
 
         wakers.for_each(nesting::wake);
-        timer_call
-            .into_iter()
-            .for_each(|call| self.call_timer(call));
-        let mut chores = Chores {
-            effects: Vec::new(),
-            callback,
-            remains,
-        };
-        for effect in effects.into_iter().flatten() {
-            match effect {
-                Effect::Resolve(tracker, outcome) => tracker.resolve(outcome),
-                other => chores.effects.push(other),
-            }
+        if let Some(call) = timer_call {
+            self.call_timer(call);
         }
-        if !chores.effects.is_empty() || chores.remains.is_some() {
+        let mut chores = Vec::new();
+        effects.for_each(|effect| match effect {
+            Effect::Resolve(tracker, outcome) => tracker.resolve(outcome),
+            other => chores.push(other),
+        });
+        if !chores.is_empty() || remains.is_some() {
+            let chores = Chores {
+                effects: chores,
+                callback,
+                remains,
+            };
             (self.run_chores)(self, chores);
         }
     }

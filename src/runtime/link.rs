@@ -20,8 +20,15 @@ const ONE_ACK: u64 = 2;
 
 /// What a consumer shares with its deliveries.
 pub(crate) struct Link<T> {
+    state: Arc<State>,
+    /// Gives the queue its type back. That needs `T: 'static`, which a `Drop` cannot ask for.
+    queue_of: fn(&State) -> &Shared<T>,
+}
+
+/// It does not name the payload's type, so that one thread-local serves every queue.
+struct State {
     acks: CachePadded<AtomicU64>,
-    queue: Arc<Shared<T>>,
+    queue: Arc<dyn Any + Send + Sync>,
     consumer: ConsumerId,
     ack_mode: AckMode,
     times_out: bool,
@@ -32,23 +39,57 @@ lock::thread_local! {
     /// The reference that this thread's last settlement had finished with. Its next receive takes
     /// that instead of cloning one, which saves two of a message's five atomic operations. It keeps
     /// no payload alive, since a queue empties itself when its last user goes.
-    static SPARE: Cell<Option<Arc<dyn Any + Send + Sync>>> = const { Cell::new(None) };
+    static SPARE: Cell<Option<Arc<State>>> = const { Cell::new(None) };
 }
 
 impl<T: Send + 'static> Link<T> {
-    /// A reference for a delivery.
+    pub(super) fn new(
+        queue: Arc<Shared<T>>,
+        config: &QueueConfig,
+        consumer: ConsumerId,
+        ack_mode: AckMode,
+    ) -> Self {
+        let state = State {
+            acks: CachePadded::new(AtomicU64::new(0)),
+            queue,
+            consumer,
+            ack_mode,
+            times_out: ack_mode == AckMode::Individual && config.ack_timeout.is_some(),
+            max_redeliveries: config.max_redeliveries,
+        };
+        Self {
+            state: Arc::new(state),
+            queue_of: |state| {
+                state
+                    .queue
+                    .downcast_ref()
+                    .expect("it was made with this type")
+            },
+        }
+    }
+}
+
+impl<T> Clone for Link<T> {
     #[inline(always)]
-    pub(crate) fn lend(self: &Arc<Self>) -> Arc<Self> {
+    fn clone(&self) -> Self {
         let spare = SPARE.try_with(Cell::take).ok().flatten();
-        let spare = spare.and_then(|link| link.downcast().ok());
-        spare
-            .filter(|link| Arc::ptr_eq(link, self))
-            .unwrap_or_else(|| self.clone())
+        let spare = spare.filter(|spare| Arc::ptr_eq(spare, &self.state));
+        Self {
+            state: spare.unwrap_or_else(|| self.state.clone()),
+            queue_of: self.queue_of,
+        }
+    }
+}
+
+impl<T> Link<T> {
+    #[inline]
+    fn queue(&self) -> &Shared<T> {
+        (self.queue_of)(&self.state)
     }
 
     /// Acks one delivery, which is then done with its reference.
     #[inline(always)]
-    pub(crate) fn ack_one(self: Arc<Self>, receipt: Receipt) -> Result<(), SettleError> {
+    pub(crate) fn ack_one(self, receipt: Receipt) -> Result<(), SettleError> {
         if !self.acks_without_lock(&receipt) {
             return self.ack_one_under_lock(receipt);
         }
@@ -60,71 +101,53 @@ impl<T: Send + 'static> Link<T> {
     }
 
     #[inline(never)]
-    fn ack_one_under_lock(self: Arc<Self>, receipt: Receipt) -> Result<(), SettleError> {
+    fn ack_one_under_lock(self, receipt: Receipt) -> Result<(), SettleError> {
         let acked = self.ack_under_lock(std::slice::from_ref(&receipt));
         self.recycle();
         acked
     }
 
     /// A durable queue's store may be large even when it is done with.
-    pub(crate) fn recycle(self: Arc<Self>) {
-        if self.queue.store.is_none() {
+    pub(crate) fn recycle(self) {
+        if self.queue().store.is_none() {
             self.keep_as_spare();
         }
     }
 
     #[inline(always)]
-    fn keep_as_spare(self: Arc<Self>) {
-        _ = SPARE.try_with(|spare| spare.set(Some(self)));
-    }
-}
-
-impl<T> Link<T> {
-    pub(super) fn new(
-        queue: Arc<Shared<T>>,
-        config: &QueueConfig,
-        consumer: ConsumerId,
-        ack_mode: AckMode,
-    ) -> Self {
-        Self {
-            acks: CachePadded::new(AtomicU64::new(0)),
-            queue,
-            consumer,
-            ack_mode,
-            times_out: ack_mode == AckMode::Individual && config.ack_timeout.is_some(),
-            max_redeliveries: config.max_redeliveries,
-        }
+    fn keep_as_spare(self) {
+        _ = SPARE.try_with(|spare| spare.set(Some(self.state)));
     }
 
     #[inline(always)]
     pub(super) fn consumer(&self) -> ConsumerId {
-        self.consumer
+        self.state.consumer
     }
 
     pub(super) fn ack_mode(&self) -> AckMode {
-        self.ack_mode
+        self.state.ack_mode
     }
 
     #[inline]
     pub(super) fn times_out(&self) -> bool {
-        self.times_out
+        self.state.times_out
     }
 
     pub(crate) fn max_redeliveries(&self) -> u32 {
-        self.max_redeliveries
+        self.state.max_redeliveries
     }
 
     /// How many acks have ever been counted here.
     #[inline]
     pub(super) fn acks(&self) -> u64 {
-        self.acks.load(Ordering::Acquire) / ONE_ACK
+        self.state.acks.load(Ordering::Acquire) / ONE_ACK
     }
 
     /// Starts or ends a watch, and returns the [`acks`](Self::acks) before.
     pub(super) fn set_watched(&self, watched: bool) -> u64 {
         let before = match watched {
-            true => self.acks.fetch_or(WATCHED, Ordering::AcqRel),
-            false => self.acks.fetch_and(!WATCHED, Ordering::AcqRel),
+            true => self.state.acks.fetch_or(WATCHED, Ordering::AcqRel),
+            false => self.state.acks.fetch_and(!WATCHED, Ordering::AcqRel),
         };
         before / ONE_ACK
     }
@@ -132,7 +155,7 @@ impl<T> Link<T> {
     /// Whether the ack of this delivery is only a count.
     #[inline(always)]
     pub(crate) fn acks_without_lock(&self, receipt: &Receipt) -> bool {
-        receipt.is_plain() && self.ack_mode == AckMode::Individual
+        receipt.is_plain() && self.state.ack_mode == AckMode::Individual
     }
 
     /// Acks messages that were received together.
@@ -147,6 +170,7 @@ impl<T> Link<T> {
     #[inline(always)]
     fn add_acks(&self, count: usize) {
         let before = self
+            .state
             .acks
             .fetch_add(count as u64 * ONE_ACK, Ordering::AcqRel);
         if before & WATCHED != 0 {
@@ -156,24 +180,27 @@ impl<T> Link<T> {
 
     #[cold]
     fn answer_watch(&self) {
-        self.queue.with(|core, _| core.answer_watch(self.consumer));
+        self.queue()
+            .with(|core, _| core.answer_watch(self.state.consumer));
     }
 
     #[inline]
     fn ack_under_lock(&self, receipts: &[Receipt]) -> Result<(), SettleError> {
-        match self.ack_mode {
+        match self.state.ack_mode {
             // An ack got there first, and this one agrees with it.
             AckMode::Auto => Ok(()),
             AckMode::Cumulative => self.settle(|core, now| {
-                receipts
-                    .last()
-                    .inspect(|last| _ = core.engine.ack_through(self.consumer, Some(last), now));
+                receipts.last().inspect(|last| {
+                    _ = core
+                        .engine
+                        .ack_through(self.state.consumer, Some(last), now)
+                });
                 Ok(())
             }),
             AckMode::Individual => self.settle(|core, now| {
                 let acks = receipts
                     .iter()
-                    .map(|it| core.engine.ack(self.consumer, it, now));
+                    .map(|it| core.engine.ack(self.state.consumer, it, now));
                 acks.fold(Ok(()), Result::and)
             }),
         }
@@ -188,7 +215,7 @@ impl<T> Link<T> {
     ) -> Result<(), SettleError> {
         self.settle(|core, now| {
             let results = messages.iter_mut().map(|(receipt, payload)| {
-                (core.engine).give_back(self.consumer, receipt, payload, verdict, now)
+                (core.engine).give_back(self.state.consumer, receipt, payload, verdict, now)
             });
             results.fold(Ok(()), Result::and)
         })
@@ -197,21 +224,22 @@ impl<T> Link<T> {
     pub(crate) fn extend(&self, receipt: &Receipt, by: Duration) -> Result<(), SettleError> {
         self.settle(|core, now| {
             core.engine
-                .extend(receipt, self.times_out.then_some(by), now)
+                .extend(receipt, self.state.times_out.then_some(by), now)
         })
     }
 
     pub(crate) fn info(&self, receipt: &Receipt) -> MessageInfo {
         if let Some(snapshot) = &receipt.snapshot {
             return MessageInfo {
-                ttl_left: self.queue.now().until(snapshot.expires),
+                ttl_left: self.queue().now().until(snapshot.expires),
                 ..snapshot.info.clone()
             };
         }
-        if receipt.is_plain() || self.times_out || self.ack_mode != AckMode::Individual {
+        if receipt.is_plain() || self.state.times_out || self.state.ack_mode != AckMode::Individual
+        {
             return MessageInfo::PLAIN;
         }
-        self.queue
+        self.queue()
             .with(|core, now| core.engine.info_of_delivery(receipt, now))
     }
 
@@ -221,10 +249,10 @@ impl<T> Link<T> {
         &self,
         settle: impl FnOnce(&mut Core<T>, &Now) -> Result<(), SettleError>,
     ) -> Result<(), SettleError> {
-        if self.ack_mode == AckMode::Auto {
+        if self.state.ack_mode == AckMode::Auto {
             return Err(SettleError::Stale);
         }
-        self.queue.with(|core, now| {
+        self.queue().with(|core, now| {
             let result = settle(core, now);
             core.check_storage()
                 .map_err(SettleError::Storage)

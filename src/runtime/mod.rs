@@ -35,7 +35,7 @@ use crossbeam_utils::CachePadded;
 pub(crate) use durability::Flushing;
 pub(crate) use ending::{Idling, Stopping};
 pub(crate) use link::Link;
-use lock::{AtomicUsize, Lock};
+use lock::{AtomicUsize, Guard, Lock};
 pub use manual_clock::ManualClock;
 pub(crate) use receiver::Receiver;
 pub(crate) use receiving::{Receiving, Want};
@@ -144,10 +144,20 @@ impl<T> Shared<T> {
     fn with_plain<R>(&self, operation: impl FnOnce(&mut Core<T>) -> R) -> R {
         let mut core = self.core.lock();
         let result = operation(&mut core);
-        if core.needs_attention {
-            self.conclude(core, &self.now());
-        }
+        self.conclude_if_needed(core);
         result
+    }
+
+    #[inline(always)]
+    fn conclude_if_needed(&self, core: Guard<'_, Core<T>>) {
+        if core.needs_attention {
+            self.conclude_now(core);
+        }
+    }
+
+    #[cold]
+    fn conclude_now(&self, core: Guard<'_, Core<T>>) {
+        self.conclude(core, &self.now());
     }
 
     /// Like [`with`](Self::with), once all that has fallen due is done.

@@ -13,13 +13,13 @@ use crate::{AckMode, ConfigError, ConsumerConfig, Failure, RecvError, SettleErro
 pub(crate) struct Receiver<T> {
     pub(super) shared: Arc<Shared<T>>,
     pub(super) consumer: ConsumerId,
-    link: Arc<Link<T>>,
+    link: Link<T>,
     pub(super) waiter: Option<WaiterId>,
     /// Messages in flight that the caller has not been given yet.
     pub(super) hand: Hand<T>,
 }
 
-impl<T> Receiver<T> {
+impl<T: Send + 'static> Receiver<T> {
     pub(crate) fn attach(
         shared: &Arc<Shared<T>>,
         config: ConsumerConfig,
@@ -27,12 +27,7 @@ impl<T> Receiver<T> {
         let link = shared.with(|core, _| {
             let ack_mode = config.ack_mode;
             let consumer = core.engine.attach(config)?;
-            let link = Arc::new(Link::new(
-                shared.clone(),
-                core.engine.config(),
-                consumer,
-                ack_mode,
-            ));
+            let link = Link::new(shared.clone(), core.engine.config(), consumer, ack_mode);
             core.acks.insert(link.clone());
             Ok(link)
         })?;
@@ -44,13 +39,15 @@ impl<T> Receiver<T> {
             hand: Hand::default(),
         })
     }
+}
 
+impl<T> Receiver<T> {
     pub(crate) fn shared(&self) -> &Shared<T> {
         &self.shared
     }
 
     #[inline(always)]
-    pub(crate) fn link(&self) -> &Arc<Link<T>> {
+    pub(crate) fn link(&self) -> &Link<T> {
         &self.link
     }
 

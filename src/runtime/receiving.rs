@@ -82,6 +82,15 @@ impl<'a, T> Receiving<'a, T> {
         if receiver.has_in_hand() && !receiver.must_complete() {
             return Poll::Ready(Ok(()));
         }
+        Self::poll_slowly(receiver, kind, context)
+    }
+
+    #[inline(never)]
+    fn poll_slowly(
+        receiver: &'a mut Receiver<T>,
+        kind: Kind,
+        context: &Context<'_>,
+    ) -> Poll<Result<(), RecvError>> {
         let mut receiving = Self::new(receiver, Want::up_to(1, Deadline::Never));
         let poll = receiving.poll_as(kind, context);
         receiving.keep |= poll.is_pending();

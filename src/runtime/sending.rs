@@ -5,27 +5,39 @@ use super::wait::{Caller, Deadline, Need, NotYet, Operation, Step, done};
 use super::waiters::{List, WaiterId};
 use super::{Shared, Store};
 use crate::engine::{NotAdmitted, Outgoing, PlaceInLine};
-use crate::{MessageId, Priority, SendError, StorageError};
+use crate::{MessageId, Priority, SendError, SendOptions, StorageError};
 
 impl<T> Shared<T> {
-    /// A shortcut past [`Sending`] for a plain message that nothing could refuse or delay. It takes
-    /// the payload if it returns an id.
+    /// A shortcut past [`Sending`] for a plain message that nothing could refuse or delay. Returns
+    /// its id, or else the payload.
     #[inline(always)]
-    pub(crate) fn send_plain(
+    pub(crate) fn send_plain(&self, priority: Priority, payload: T) -> Result<MessageId, T> {
+        let mut core = self.core.lock();
+        if !core.engine.is_open_to_plain(1) {
+            return Err(payload);
+        }
+        let id = core.engine.send_plain(priority, payload);
+        self.conclude_if_needed(core);
+        Ok(id)
+    }
+
+    /// The same for any message to a queue in memory. It takes the payload if it returns an id.
+    #[inline(never)]
+    pub(crate) fn send_freely(
         &self,
-        priority: Priority,
         payload: &mut Option<T>,
+        options: &mut SendOptions,
     ) -> Option<MessageId> {
-        self.with_plain(
+        if self.store.is_some() {
+            return None;
+        }
+        self.with(
             #[inline(always)]
-            |core| {
-                let payload = payload.take_if(|_| core.engine.is_open_to_plain(1))?;
-                Some(core.engine.send_plain(priority, payload))
-            },
+            |core, now| core.engine.send_freely(payload, options, now),
         )
     }
 
-    /// The same for a batch, which it empties if it returns the first id.
+    /// The same for a plain batch, which it empties if it returns the first id.
     pub(crate) fn send_plain_batch(&self, batch: &mut Vec<(Priority, T)>) -> Option<MessageId> {
         self.with_plain(|core| {
             let is_open = core.engine.is_open_to_plain(batch.len());

@@ -190,7 +190,9 @@ impl Waiters {
     /// Returns the waker if it was not used, to be dropped outside the lock.
     pub(super) fn leave(&mut self, id: WaiterId) -> Option<Waker> {
         let waker = self.unlist(id);
-        match self.waiters.remove(id).expected_as {
+        let expected_as = self.waiters[id].expected_as;
+        self.waiters.remove(id);
+        match expected_as {
             Some(Expected::Thread) => self.threads -= 1,
             Some(Expected::Future) => self.futures -= 1,
             Some(Expected::Batch(messages)) => self.batched_messages -= messages,

@@ -41,7 +41,7 @@ impl Key {
 
     #[inline]
     pub(crate) fn is_too_long(&self) -> bool {
-        self.text.len() > SendOptions::MAX_KEY_LEN
+        self.text.is_heap_allocated() && self.text.len() > SendOptions::MAX_KEY_LEN
     }
 }
 
@@ -69,8 +69,9 @@ impl Names {
         coalesces: false,
     };
 
-    #[inline]
-    pub(crate) fn iter(&self) -> impl Iterator<Item = &Key> {
-        [&self.tenant, &self.group, &self.key].into_iter().flatten()
+    #[inline(always)]
+    pub(crate) fn is_too_long(&self) -> bool {
+        let check = |name: &Option<Key>| name.as_ref().is_some_and(Key::is_too_long);
+        check(&self.tenant) || check(&self.group) || check(&self.key)
     }
 }

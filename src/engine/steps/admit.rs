@@ -32,6 +32,11 @@ impl<T> Outgoing<T> {
         }
     }
 
+    #[cold]
+    pub(crate) fn boxed(payload: &mut Option<T>, options: SendOptions) -> Box<Self> {
+        Box::new(Self::new(payload.take(), options))
+    }
+
     #[inline]
     pub(super) fn names(&self) -> Option<&Names> {
         self.options.extras.as_ref().map(|extras| &extras.names)
@@ -84,14 +89,32 @@ impl<T> Engine<T> {
         id
     }
 
+    /// The early exit of [`admit`](Self::admit) and [`enter`](Self::enter), for one message that
+    /// nothing could refuse or delay.
+    #[inline(always)]
+    pub(crate) fn send_freely(
+        &mut self,
+        payload: &mut Option<T>,
+        options: &mut SendOptions,
+        now: &Now,
+    ) -> Option<MessageId> {
+        let names = options.extras.as_ref().map(|extras| &extras.names);
+        let is_free = self.has_room_to_spare(1)
+            && names.is_none_or(|names| !names.is_too_long() && self.duplicate_of(names).is_none());
+        let id = is_free.then(|| self.take_ids(1))?;
+        Some(self.enter_one(id, payload, options, 0, now, now))
+    }
+
+    #[inline(always)]
+    fn has_room_to_spare(&self, count: usize) -> bool {
+        !self.tenants.any_has_capacity() && self.is_open_to(count)
+    }
+
     /// Takes all of `batch`, and returns the first id.
     pub(crate) fn send_plain_batch(&mut self, batch: &mut Vec<(Priority, T)>) -> MessageId {
         let first_id = self.take_ids(batch.len());
         self.counts.add(Total::Sent, batch.len());
-        for (index, (priority, payload)) in batch.drain(..).enumerate() {
-            self.lanes
-                .push_plain(first_id.plus(index), priority, payload);
-        }
+        self.lanes.push_all_plain(first_id, batch);
         first_id
     }
 
@@ -117,7 +140,7 @@ impl<T> Engine<T> {
             turn = self.leave_line(place);
         }
         self.screen(messages).map_err(NotAdmitted::Refused)?;
-        if turn.is_none() && !self.tenants.any_has_capacity() && self.is_open_to(messages.len()) {
+        if turn.is_none() && self.has_room_to_spare(messages.len()) {
             return Ok(Permit {
                 first_id: self.take_ids(messages.len()),
                 claim: None,
@@ -161,7 +184,7 @@ impl<T> Engine<T> {
     #[inline]
     fn screen(&mut self, messages: &[Outgoing<T>]) -> Result<(), SendError<()>> {
         let mut names = messages.iter().filter_map(Outgoing::names);
-        if names.any(|names| names.iter().any(Key::is_too_long)) {
+        if names.any(Names::is_too_long) {
             return Err(SendError::KeyTooLong(()));
         }
         if self.is_closed() {
@@ -181,21 +204,26 @@ impl<T> Engine<T> {
 
     #[inline]
     pub(super) fn check_dedup_keys(&self, messages: &[Outgoing<T>]) -> Result<(), SendError<()>> {
-        let keys = messages.iter().filter_map(Outgoing::key);
-        let mut dedup_keys = keys.filter(|(_, coalesces)| !coalesces);
-        match dedup_keys.find_map(|(key, _)| self.id_of(key)) {
+        let mut names = messages.iter().filter_map(Outgoing::names);
+        match names.find_map(|names| self.duplicate_of(names)) {
             Some(first) => Err(SendError::Duplicate { payload: (), first }),
             None => Ok(()),
         }
     }
 
+    #[inline(always)]
+    fn duplicate_of(&self, names: &Names) -> Option<MessageId> {
+        self.id_of(names.key.as_ref().filter(|_| !names.coalesces)?)
+    }
+
+    #[inline]
     pub(crate) fn id_of(&self, key: &Key) -> Option<MessageId> {
         let slot = self.keys[self.keys.find(key)?].newest()?;
         Some(self.messages[slot].stamp.id())
     }
 
     /// The waiting message that one with these names would replace.
-    #[inline]
+    #[inline(always)]
     pub(super) fn to_be_replaced(&self, names: &Names) -> Option<Slot> {
         let key = names.key.as_ref().filter(|_| names.coalesces)?;
         self.keys[self.keys.find(key)?].waiting()

@@ -49,29 +49,42 @@ impl<T> Engine<T> {
         for victim in permit.victims {
             self.evict(victim, now);
         }
-        self.counts.add(Total::Sent, messages.len());
         for (index, message) in messages.iter_mut().enumerate() {
             let (id, options) = (permit.first_id.plus(index), &mut message.options);
-            if options.extras.is_none() && self.ages.is_none() {
-                self.enter_plain(Stamp::new(id, options.priority), &mut message.payload);
-                message.id = id;
-                continue;
-            }
-            let tracker = options.extras.as_mut().and_then(|it| it.tracker.take());
-            let arrival = Arrival {
-                id,
-                progress: self.first_progress(options, then),
-                ttl: options.extras.as_ref().map_or(Time::NEVER, |it| it.ttl),
-                payload: &mut message.payload,
-                size: message.size,
-                tracker: tracker.map(Tracker::accepted),
-            };
-            let names = options.extras.as_ref().map_or(&NO_NAMES, |it| &it.names);
-            message.id = self.arrive(names, arrival, then, now);
+            message.id = self.enter_one(id, &mut message.payload, options, message.size, then, now);
         }
         if let Some(claim) = permit.claim {
             self.drop_claim(*claim);
         }
+    }
+
+    /// Returns the id that the message has here.
+    #[inline(always)]
+    pub(super) fn enter_one(
+        &mut self,
+        id: MessageId,
+        payload: &mut Option<T>,
+        options: &mut SendOptions,
+        size: u32,
+        then: &Now,
+        now: &Now,
+    ) -> MessageId {
+        self.counts.add(Total::Sent, 1);
+        if options.extras.is_none() && self.ages.is_none() {
+            self.enter_plain(Stamp::new(id, options.priority), payload);
+            return id;
+        }
+        let tracker = options.extras.as_mut().and_then(|it| it.tracker.take());
+        let arrival = Arrival {
+            id,
+            progress: self.first_progress(options, then),
+            ttl: options.extras.as_ref().map_or(Time::NEVER, |it| it.ttl),
+            payload,
+            size,
+            tracker: tracker.map(Tracker::accepted),
+        };
+        let names = options.extras.as_ref().map_or(&NO_NAMES, |it| &it.names);
+        self.arrive(names, arrival, then, now)
     }
 
     pub(super) fn enter_plain(&mut self, stamp: Stamp, payload: &mut Option<T>) {
@@ -116,7 +129,9 @@ impl<T> Engine<T> {
             return self.replace(older, arrival, now);
         }
         let slot = self.create(arrival.id, names, arrival.progress, arrival.size);
-        self.messages[slot].tracker = arrival.tracker;
+        if let Some(tracker) = arrival.tracker {
+            self.messages[slot].tracker = Some(tracker);
+        }
         self.put_payload(slot, arrival.payload);
         self.enqueue_as_of(slot, then, now);
         arrival.id

@@ -12,7 +12,7 @@ use crate::types::id::Stamp;
 use crate::types::key::Names;
 use crate::types::record::{Attempts, Change, Progress, Stage};
 use crate::types::time::{Now, Time};
-use crate::{DeadReason, MessageId, Outcome, Priority};
+use crate::{DeadReason, MessageId, Outcome, Priority, TenantStats};
 
 impl<T> Engine<T> {
     /// Gives a message its slot. It is nowhere yet, and has no payload.
@@ -26,15 +26,21 @@ impl<T> Engine<T> {
     ) -> Slot {
         let tenants = self.tenants.names_mut();
         let tenant = names.tenant.as_ref().map(|name| tenants.acquire(name));
-        tenant.inspect(|tenant| self.update_tenant(*tenant));
-        self.messages.insert(Message {
+        let group = names.group.as_ref().map(|name| self.groups.acquire(name));
+        let key = names.key.as_ref().map(|name| self.keys.acquire(name));
+        if let Some(tenant) =
+            tenant.filter(|id| self.tenants[*id].stats() == TenantStats::default())
+        {
+            self.update_tenant(tenant);
+        }
+        self.messages.insert(id, |block| Message {
             stamp: Stamp::new(id, progress.priority),
             place: Place::Nowhere,
             payload: None,
             size,
             tenant,
-            group: names.group.as_ref().map(|name| self.groups.acquire(name)),
-            key: names.key.as_ref().map(|name| self.keys.acquire(name)),
+            group,
+            key,
             coalesces: names.coalesces,
             rank: progress.rank,
             due: progress.due,
@@ -44,6 +50,7 @@ impl<T> Engine<T> {
             ready_since: progress.ready_since,
             received_at: Time::ZERO,
             tracker: None,
+            block,
         })
     }
 
@@ -83,7 +90,7 @@ impl<T> Engine<T> {
         &mut message.payload
     }
 
-    #[inline]
+    #[inline(never)]
     pub(super) fn discard_payload(&mut self, slot: Slot) {
         if let Some(payload) = self.free_payload(slot).take() {
             self.discard(payload);
@@ -120,6 +127,7 @@ impl<T> Engine<T> {
         if now.has_reached(message.due) {
             message.due = Time::ZERO;
         }
+        let (stamp, due, group) = (message.stamp, message.due, message.group);
         if let Some(key) = message.key
             && let Some(other) = self.keys[key].waiting()
         {
@@ -131,11 +139,18 @@ impl<T> Engine<T> {
             self.messages[slot].key = None;
             self.keys.release(key);
         }
-        let message = &self.messages[slot];
-        if let Some(group) = message.group {
-            self.groups[group].join(message.stamp, slot);
+        let moved = group.map(|group| {
+            self.groups[group].join(stamp, slot);
+            self.groups[group].update_front()
+        });
+        self.place_from(Place::Nowhere, slot, due, then);
+        if let (Some(group), Some(moved)) = (group, moved) {
+            self.follow_group(
+                group,
+                moved.map(|other| other.filter(|it| *it != slot)),
+                then,
+            );
         }
-        self.rearrange(slot, then);
         true
     }
 
@@ -163,8 +178,13 @@ impl<T> Engine<T> {
     }
 
     fn place_with(&mut self, slot: Slot, due: Time, now: &Now) {
+        self.place_from(self.messages[slot].place, slot, due, now);
+    }
+
+    #[inline(always)]
+    fn place_from(&mut self, old: Place, slot: Slot, due: Time, now: &Now) {
         let message = &self.messages[slot];
-        let (old, stamp) = (message.place, message.stamp);
+        let stamp = message.stamp;
         let lane = match message.group {
             Some(group) => self.groups[group].lane_of(slot),
             None => Some(stamp.priority()),
@@ -182,7 +202,7 @@ impl<T> Engine<T> {
         }
         let becomes_ready = place.is_ready_or_buffered() && !old.is_ready_or_buffered();
         let since = (becomes_ready && self.ages.is_some()).then(|| now.get());
-        self.change(slot, |message| {
+        self.change_from(old, slot, |message| {
             (message.place, message.due) = (place, due);
             message.ready_since = since.unwrap_or(message.ready_since);
         });
@@ -194,7 +214,7 @@ impl<T> Engine<T> {
 
     /// A message that its group pulls forward joins the back of the higher lane. By its id, a long
     /// group would go before every urgent message that came after its first.
-    #[inline]
+    #[inline(always)]
     fn ready_in(&mut self, lane: Priority, stamp: Stamp, old: Place) -> Place {
         let (after, pull) = match old {
             _ if lane == stamp.priority() || self.lanes.is_fifo() => (stamp.id(), 0),
@@ -225,11 +245,13 @@ impl<T> Engine<T> {
     }
 
     /// Ends a message that is nowhere, and whose payload nobody wants.
-    #[inline]
+    #[inline(always)]
     pub(super) fn finish(&mut self, slot: Slot, outcome: Outcome, now: &Now) {
-        self.journal
-            .record(|| Change::Gone(self.messages[slot].stamp.id()));
-        self.discard_payload(slot);
+        let message = &self.messages[slot];
+        self.journal.record(|| Change::Gone(message.stamp.id()));
+        if message.payload.is_some() {
+            self.discard_payload(slot);
+        }
         self.retire(slot, outcome, now);
     }
 
@@ -271,14 +293,24 @@ impl<T> Engine<T> {
     /// Must follow every change to a group.
     #[inline]
     pub(super) fn update_group(&mut self, group: GroupId, now: &Now) {
-        let (moved, stall) = (
-            self.groups[group].update_front(),
-            self.groups[group].update_stall(),
-        );
-        for slot in moved.into_iter().flatten() {
-            self.place(slot, now);
-        }
-        stall.inspect(|change| self.follow_stall(*change));
+        let moved = self.groups[group].update_front();
+        self.follow_group(group, moved, now);
+    }
+
+    #[inline(always)]
+    fn follow_group(
+        &mut self,
+        group: GroupId,
+        [old_front, new_front]: [Option<Slot>; 2],
+        now: &Now,
+    ) {
+        old_front.inspect(|slot| self.place(*slot, now));
+        new_front
+            .filter(|_| new_front != old_front)
+            .inspect(|slot| self.place(*slot, now));
+        self.groups[group]
+            .update_stall()
+            .inspect(|change| self.follow_stall(*change));
     }
 
     /// Must follow every change to a key's holders.
@@ -308,7 +340,7 @@ impl<T> Engine<T> {
     }
 
     /// Must follow every change to what a consumer holds.
-    #[inline]
+    #[inline(always)]
     pub(super) fn update_consumer(&mut self, consumer: ConsumerId) {
         let consequence = self.consumers.update(consumer);
         if consequence.must_wake {
@@ -322,9 +354,24 @@ impl<T> Engine<T> {
     /// Edits a message, and has every part follow. Nothing else may change its [`Filing`], unless
     /// it is nowhere.
     #[inline(always)]
-    pub(in crate::engine) fn change(&mut self, slot: Slot, edit: impl FnOnce(&mut Message<T>)) {
+    pub(super) fn change(&mut self, slot: Slot, edit: impl FnOnce(&mut Message<T>)) {
+        self.change_from(self.messages[slot].place, slot, edit);
+    }
+
+    /// The same for a caller that knows where the message is. Inlined, that leaves only the parts
+    /// that this move can concern.
+    #[inline(always)]
+    pub(super) fn change_from(
+        &mut self,
+        place: Place,
+        slot: Slot,
+        edit: impl FnOnce(&mut Message<T>),
+    ) {
         let message = &mut self.messages[slot];
-        let old = message.filing(slot);
+        let old = Filing {
+            place,
+            ..message.filing(slot)
+        };
         edit(message);
         let new = message.filing(slot);
         let (tenant, group, key) = (message.tenant, message.group, message.key);

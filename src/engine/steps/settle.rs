@@ -103,10 +103,11 @@ impl<T> Engine<T> {
     /// Ends a flight, and leaves the message nowhere. Its consumer is then to be updated.
     #[inline(always)]
     fn land(&mut self, slot: Slot) -> ConsumerId {
-        let Place::InFlight { consumer, .. } = self.messages[slot].place else {
+        let Place::InFlight { consumer, deadline } = self.messages[slot].place else {
             unreachable!("only what is in flight lands");
         };
-        self.change(slot, |message| message.place = Place::Nowhere);
+        let place = Place::InFlight { consumer, deadline };
+        self.change_from(place, slot, |message| message.place = Place::Nowhere);
         self.end_deliveries(consumer, 1);
         consumer
     }

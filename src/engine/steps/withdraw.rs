@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::collections::Ordered;
+use crate::engine::lane::Plain;
 use crate::engine::listing::{self, Listed};
 use crate::engine::messages::Slot;
 use crate::engine::{Effect, Engine, SLICE};
@@ -22,7 +22,7 @@ pub(crate) struct Draining<T> {
     end: Option<MessageId>,
     next_page: usize,
     is_fifo: bool,
-    plain: [Ordered<Stamp, T>; LANES],
+    plain: [Plain<T>; LANES],
     /// One list for each slice, so that none has to grow far under the lock.
     slices: BTreeMap<usize, Vec<(Priority, MessageId, Leftover<Option<T>>)>>,
 }
@@ -42,7 +42,7 @@ impl<T> Draining<T> {
     /// What it took, in the order of the listing. Sorting takes long, and needs no lock.
     pub(crate) fn into_messages(self) -> impl Iterator<Item = Leftover<Option<T>>> {
         let others = self.slices.into_values().flatten().collect();
-        let plain = self.plain.map(Ordered::into_iter);
+        let plain = self.plain.map(Plain::into_iter);
         listing::merge(self.is_fifo, plain, others).map(|listed| match listed {
             Listed::Other(message) => message,
             Listed::Plain(stamp, payload) => Leftover {
