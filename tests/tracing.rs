@@ -185,3 +185,25 @@ fn a_subscriber_that_panics_loses_no_message() {
     );
     assert_eq!(queue.take_dead_letters()[0].payload, PAYLOAD);
 }
+
+#[test]
+fn every_event_of_a_named_queue_has_its_name() {
+    let clock = ManualClock::new();
+    let builder = builder(&clock).name("sms").ack_timeout(SECOND);
+    let queue = builder.build().unwrap();
+    let mut consumer = queue.consumer();
+    let log = log_of(|| {
+        queue.send(PAYLOAD, Priority::HIGH).unwrap();
+        let _timed_out = consumer.recv().unwrap();
+        clock.advance(2 * SECOND);
+        consumer.recv().unwrap().reject("bad").unwrap();
+    });
+    assert_eq!(
+        log,
+        [
+            r#"WARN overtake: ack timeout queue="sms" id=1 priority=7"#,
+            r#"INFO overtake: retry queue="sms" id=1 priority=7 redelivery_count=1 wait=1s error="the ack timeout passed""#,
+            r#"WARN overtake: dead letter queue="sms" id=1 priority=7 reason=Rejected error="bad""#,
+        ]
+    );
+}

@@ -164,3 +164,20 @@ fn failing_an_empty_or_covered_batch_changes_nothing() {
     assert_eq!(c.recv_batch(1).unwrap().fail("late"), Err(Stale));
     assert_stats!(q, acked: 1);
 }
+
+#[test]
+fn try_recv_batch_takes_what_is_ready_or_says_why_not() {
+    let (q, _c, _) = plain();
+    let mut c = attach(&q, |c| c.prefetch(2));
+    assert_eq!(c.try_recv_batch(9).unwrap_err(), Empty);
+    assert!(c.try_recv_batch(0).unwrap().is_empty());
+    send(&q, P1, ["2", "3"]);
+    send(&q, P9, ["1"]);
+    q.close();
+
+    let first = c.try_recv_batch(9).unwrap();
+    assert_eq!(c.try_recv_batch(9).unwrap_err(), PrefetchFull);
+    assert_eq!(first.ack().unwrap(), ["1", "2"]);
+    assert_eq!(c.try_recv_batch(9).unwrap().ack().unwrap(), ["3"]);
+    assert_eq!(c.try_recv_batch(9).unwrap_err(), Closed);
+}

@@ -108,3 +108,14 @@ fn wait_idle_waits_for_the_callback() {
     idle.join();
     assert_eq!(rejecting.join(), Ok(()));
 }
+
+#[test]
+fn one_letter_can_be_discarded_by_its_id() {
+    let (q, _c, _) = plain();
+    let [_, middle, _] = send(&q, expiring(P4, 0), ["1", "2", "3"]);
+    let [alive] = send(&q, P4, ["alive"]);
+    let discarded = [middle, middle, alive].map(|id| q.discard_dead_letter(id));
+    assert_eq!(discarded, [true, false, false]);
+    assert_eq!(dead(&q), [("1", Expired), ("3", Expired)]);
+    assert_stats!(q, ready: 1, dead_letters: 2, dead_letters_taken: 1, expired: 3);
+}

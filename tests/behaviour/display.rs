@@ -71,3 +71,17 @@ fn debug_output_describes_a_value_and_leaves_payloads_out() {
         );
     }
 }
+
+#[test]
+fn debug_output_shows_the_names_of_a_queue_and_a_tenant() {
+    let (q, _c, _) = setup(|b| b.name("sms"));
+    assert_eq!(format!("{q:?}"), r#"PriorityQueue { name: "sms", .. }"#);
+    assert_eq!(format!("{:?}", q.tenant("acme")), r#"Tenant { name: "acme", .. }"#);
+}
+
+#[test]
+fn statuses_and_outcomes_read_as_words() {
+    assert_eq!(Status::InFlightOrGone.to_string(), "in flight or gone");
+    assert_eq!(Outcome::Dead(Expired).to_string(), "dead: expired");
+    assert_eq!(Outcome::NotSent.to_string(), "not sent");
+}

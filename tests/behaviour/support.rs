@@ -49,6 +49,25 @@ pub fn keyed(priority: Priority, key: &str) -> SendOptions {
     SendOptions::new(priority).dedup_key(key)
 }
 
+pub fn coalescing(priority: Priority, key: &str) -> SendOptions {
+    SendOptions::new(priority).coalesce_key(key)
+}
+
+pub fn ranked(priority: Priority, rank: i64) -> SendOptions {
+    SendOptions::new(priority).rank(rank)
+}
+
+pub fn of_tenant(priority: Priority, tenant: &str) -> SendOptions {
+    SendOptions::new(priority).tenant(tenant)
+}
+
+/// Changes a tenant's own limits from the defaults.
+#[track_caller]
+pub fn limit(queue: &Queue, tenant: &str, change: impl FnOnce(TenantLimits) -> TenantLimits) {
+    let limits = change(TenantLimits::new());
+    queue.tenant(tenant).set_limits(Some(limits)).unwrap();
+}
+
 /// A queue on a manual clock that retries at once, and a default consumer of it.
 pub fn setup_for<T: Send + 'static>(
     settings: impl FnOnce(QueueBuilder<T>) -> QueueBuilder<T>,
@@ -184,7 +203,8 @@ macro_rules! counts {
 
 counts! {
     ready, delayed, held, buffered, in_flight, dead_letters, acked, withdrawn, dead_letters_taken,
-    dead_letters_dropped, retried, ack_timeouts, redriven, exhausted, rejected, expired, evicted
+    dead_letters_dropped, retried, ack_timeouts, redriven, exhausted, rejected, expired, evicted,
+    replaced
 }
 
 /// The queue's counts, once its sums are checked against them.
@@ -193,7 +213,7 @@ pub fn counts<T: Send + 'static>(queue: &PriorityQueue<T>) -> Counts {
     let stats = queue.stats();
     let c = Counts::from(&stats);
     let waiting = c.ready + c.delayed + c.held + c.buffered;
-    let gone = c.acked + c.withdrawn + c.dead_letters_taken + c.dead_letters_dropped;
+    let gone = c.acked + c.withdrawn + c.replaced + c.dead_letters_taken + c.dead_letters_dropped;
     assert_eq!(stats.waiting as u64, waiting);
     assert_eq!(stats.depth.iter().sum::<usize>(), stats.waiting);
     assert_eq!(queue.len(), stats.waiting);
