@@ -1,5 +1,9 @@
 //! What a queue costs its process: bytes, allocations and threads.
 
+#[path = "memory/bursts.rs"]
+mod bursts;
+#[path = "memory/stack.rs"]
+mod stack;
 #[cfg(target_os = "linux")]
 #[path = "memory/threads.rs"]
 mod threads;
@@ -20,7 +24,7 @@ static ALLOCATOR: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
 
 const MILLION: u64 = 1_000_000;
 const MIB: u64 = 1 << 20;
-const HOUR: Duration = Duration::from_hours(1);
+const HOUR: Duration = Duration::from_secs(3600);
 const NORMAL: Priority = Priority::NORMAL;
 
 /// Runs the calling test again in a process of its own, where it alone moves the counters.
@@ -35,7 +39,8 @@ fn alone(measure: impl FnOnce()) {
         .output()
         .unwrap();
     let report = String::from_utf8_lossy(&child.stdout);
-    assert!(report.contains("ok. 1 passed"), "{report}");
+    let errors = String::from_utf8_lossy(&child.stderr);
+    assert!(report.contains("ok. 1 passed"), "{report}{errors}");
 }
 
 /// The bytes that were allocated in the region and not freed, spare capacity included.
@@ -64,7 +69,7 @@ fn assert_a_million_are_small(lane_of: fn(u64) -> u64) {
         ack(&mut consumer, MILLION);
         let after = held(&region);
         assert!(
-            (8 * MILLION..=40 * MILLION).contains(&full),
+            (8 * MILLION..=21 * MILLION).contains(&full),
             "{full} bytes when full"
         );
         assert!(after < MIB, "{after} bytes afterwards");
@@ -72,7 +77,7 @@ fn assert_a_million_are_small(lane_of: fn(u64) -> u64) {
 }
 
 #[test]
-fn a_million_in_one_lane_take_forty_bytes_each_and_give_them_back() {
+fn a_million_in_one_lane_take_at_most_21_bytes_each_and_give_them_back() {
     assert_a_million_are_small(|_| 4);
 }
 

@@ -2,6 +2,7 @@
 
 mod auto_traits;
 mod bare_executor;
+mod crowds;
 mod ending;
 mod nested_wakers;
 mod receiving;
@@ -9,6 +10,8 @@ mod sending;
 #[cfg(feature = "futures")]
 mod stream;
 mod support;
+mod tenants;
+mod tickets;
 mod under_tokio;
 mod wakers;
 mod worker_loop;

@@ -2,4 +2,5 @@
 
 mod exactly_once;
 mod history;
+mod limits;
 mod urgent_first;

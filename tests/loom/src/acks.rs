@@ -1,4 +1,4 @@
-//! A plain ack takes no lock unless its consumer's seat is watched. In each of these, somebody
+//! A plain ack takes no lock unless its consumer's link is watched. In each of these, somebody
 //! starts or stops watching while an ack is under way.
 
 use std::time::Duration;
@@ -32,7 +32,7 @@ fn a_late_answer_to_one_watch_does_not_end_the_next() {
         let queue = queue(&[1, 2, 3]);
         let mut consumer = with_prefetch(&queue, 1);
         let first = consumer.recv().unwrap();
-        // This leaves the seat watched while the consumer is awake to count the ack itself.
+        // This leaves the link watched while the consumer is awake to count the ack itself.
         assert!(poll_once(consumer.recv_async()).is_pending());
 
         spawn_ack(first);
