@@ -8,6 +8,7 @@ mod damage;
 mod disk_use;
 mod fixture;
 mod folder;
+mod format1;
 mod kill;
 mod payloads;
 mod reopen;
