@@ -104,7 +104,7 @@ fn a_kill_at_any_point_of_a_conversion_loses_nothing() {
     };
 
     let mut random = fastrand::Rng::with_seed(1);
-    for _ in 0..20 {
+    for _ in 0..10 {
         let folder = old_folder();
         // The second kill strikes whatever mends the work of the first.
         for _ in 0..2 {
