@@ -81,7 +81,7 @@ fn so_it_is_with_lingering_batches() {
 #[test]
 fn so_it_is_with_streams() {
     assert_a_crowd_costs_no_more(|consumer| {
-        let ack = |delivery: overtake::Delivery<_>| std::future::ready(_ = delivery.ack());
+        let ack = |delivery: overtake::Delivery<&'static str>| std::future::ready(_ = delivery.ack());
         Box::pin(futures::StreamExt::for_each(consumer, ack))
     });
 }
