@@ -154,7 +154,7 @@ pub use api::tenant::Tenant;
 pub use api::ticket::Ticket;
 pub use api::view::{InFlight, View, Waiting};
 #[cfg(feature = "serde")]
-pub use config::deserialize_duration;
+pub use config::{deserialize_duration, deserialize_rate_limit, deserialize_settings};
 pub use config::{
     AckMode, Backoff, ConfigError, ConsumerConfig, Dispatch, Order, Overflow, QueueConfig,
     TenantLimits,
@@ -182,6 +182,8 @@ mod manual {
     struct Guide;
     #[doc = include_str!("../docs/brokers.md")]
     struct Brokers;
+    #[doc = include_str!("../docs/migrating.md")]
+    struct Migrating;
     #[cfg(feature = "serde")]
     #[doc = include_str!("../docs/configuration.md")]
     struct Configuration;

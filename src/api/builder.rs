@@ -2,7 +2,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::config::RateLimit;
+use crate::config::{RateLimit, Unrestored};
 use crate::runtime::{Callback, Parts, QueueClock, Shared, Store};
 use crate::types::record::Contents;
 use crate::types::time::{Moment, Now};
@@ -239,6 +239,10 @@ impl<T: Send + 'static> QueueBuilder<T> {
     /// [changed limits](PriorityQueue#changing-limits) carry on too. Time spent down counts.
     ///
     /// Call it again for the leftovers of a second `shutdown` of the same queue.
+    ///
+    /// Before `open`, it moves them into a folder that has never held a message: all of them or
+    /// none, synced. That folder ignores the same leftovers from then on, and refuses any others.
+    /// So delete your copy once `open` has succeeded, and no crash loses or repeats a message.
     pub fn restore(mut self, leftovers: Leftovers<T>) -> Self {
         match &mut self.leftovers {
             Some(earlier) => earlier.append(leftovers),
@@ -254,8 +258,10 @@ impl<T: Send + 'static> QueueBuilder<T> {
     /// If a setting makes no sense. The error [gives back](ConfigError::take_leftovers) what was
     /// to be restored.
     pub fn build(mut self) -> Result<PriorityQueue<T>, ConfigError> {
-        self.check()?;
         let leftovers = self.leftovers.take();
+        if let Err(error) = self.check(leftovers.as_ref()) {
+            return Err(error.returning(Unrestored::new(leftovers)));
+        }
         let notes = leftovers.as_ref().and_then(|it| it.notes.as_ref());
         let clock = self.resume_clock(notes.map(|notes| notes.as_of));
         let contents = leftovers.map(|it| it.into_contents(&Now::new(&*clock)));
@@ -282,7 +288,7 @@ impl<T: Send + 'static> QueueBuilder<T> {
         PriorityQueue { shared }
     }
 
-    fn check(&mut self) -> Result<(), ConfigError> {
+    pub(crate) fn check(&mut self, leftovers: Option<&Leftovers<T>>) -> Result<(), ConfigError> {
         if self.copy.is_none() {
             // A timeout that never passes needs no clone.
             self.config
@@ -294,8 +300,7 @@ impl<T: Send + 'static> QueueBuilder<T> {
                 self.on_dead_letter.is_some(),
                 self.copy.is_some(),
             )
-            .and_then(|()| self.leftovers.as_ref().map_or(Ok(()), check_ids))
-            .map_err(|error| error.returning(self.leftovers.take()))
+            .and_then(|()| leftovers.map_or(Ok(()), check_ids))
     }
 }
 
@@ -326,14 +331,8 @@ fn check_ids<T>(leftovers: &Leftovers<T>) -> Result<(), ConfigError> {
 
 #[cfg(feature = "durable")]
 impl<T: Send + 'static> QueueBuilder<T> {
-    /// Checks the settings of a durable queue. It comes before the folder is touched.
-    pub(crate) fn check_durable(&mut self) -> Result<(), ConfigError> {
-        if self.leftovers.is_some() {
-            let allowed = "none for a durable queue, which restores itself";
-            let error = ConfigError::new("restore", format_args!("leftovers"), allowed);
-            return Err(error.returning(self.leftovers.take()));
-        }
-        self.check()
+    pub(crate) fn take_leftovers(&mut self) -> Option<Leftovers<T>> {
+        self.leftovers.take()
     }
 
     pub(crate) fn settings(&self) -> &QueueConfig {

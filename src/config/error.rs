@@ -16,7 +16,7 @@ pub struct ConfigError {
     setting: &'static str,
     value: String,
     allowed: &'static str,
-    leftovers: Option<Arc<dyn Any + Send + Sync>>,
+    leftovers: Unrestored,
 }
 
 impl ConfigError {
@@ -29,7 +29,7 @@ impl ConfigError {
             setting,
             value: format!("{value:?}"),
             allowed,
-            leftovers: None,
+            leftovers: Unrestored(None),
         }
     }
 
@@ -50,8 +50,8 @@ impl ConfigError {
         self
     }
 
-    pub(crate) fn returning<T: Send + 'static>(mut self, leftovers: Option<Leftovers<T>>) -> Self {
-        self.leftovers = Some(Arc::new(Mutex::new(leftovers)));
+    pub(crate) fn returning(mut self, leftovers: Unrestored) -> Self {
+        self.leftovers = leftovers;
         self
     }
 
@@ -63,8 +63,7 @@ impl ConfigError {
     /// Gives back, once, what the failed builder was to [`restore`](crate::QueueBuilder::restore),
     /// so that a bad setting loses no message. `T` is the queue's payload type.
     pub fn take_leftovers<T: Send + 'static>(&self) -> Option<Leftovers<T>> {
-        let kept: &Mutex<Option<Leftovers<T>>> = self.leftovers.as_ref()?.downcast_ref()?;
-        kept.lock().ok()?.take()
+        self.leftovers.take()
     }
 }
 
@@ -81,3 +80,18 @@ impl PartialEq for ConfigError {
 }
 
 impl Eq for ConfigError {}
+
+/// Leftovers of any type, kept in an error for whoever asks first.
+#[derive(Clone, Debug)]
+pub(crate) struct Unrestored(Option<Arc<dyn Any + Send + Sync>>);
+
+impl Unrestored {
+    pub(crate) fn new<T: Send + 'static>(leftovers: Option<Leftovers<T>>) -> Self {
+        Self(Some(Arc::new(Mutex::new(leftovers))))
+    }
+
+    pub(crate) fn take<T: Send + 'static>(&self) -> Option<Leftovers<T>> {
+        let kept: &Mutex<Option<Leftovers<T>>> = self.0.as_ref()?.downcast_ref()?;
+        kept.lock().ok()?.take()
+    }
+}

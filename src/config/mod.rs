@@ -12,8 +12,9 @@ mod queue;
 pub use backoff::Backoff;
 pub use consumer::{AckMode, ConsumerConfig, Dispatch};
 pub use error::ConfigError;
+pub(crate) use error::Unrestored;
 pub use limits::TenantLimits;
 pub(crate) use limits::{Limits, RateLimit};
 #[cfg(feature = "serde")]
-pub use load::deserialize_duration;
+pub use load::{deserialize_duration, deserialize_rate_limit, deserialize_settings};
 pub use queue::{Order, Overflow, QueueConfig};

@@ -7,17 +7,31 @@ use std::path::{Path, PathBuf};
 use thiserror::Error;
 
 use super::folder::FORMAT_VERSION;
-use crate::{ConfigError, MessageId};
+use crate::config::Unrestored;
+use crate::{ConfigError, Leftovers, MessageId};
 
 /// A durable queue could not be opened. No message in its folder was changed or deleted.
 #[derive(Debug, Error)]
 #[error("cannot open the queue in {folder:?}: {kind}")]
 pub struct OpenError {
-    pub(super) folder: PathBuf,
-    pub(super) kind: OpenErrorKind,
+    folder: PathBuf,
+    kind: OpenErrorKind,
+    leftovers: Unrestored,
 }
 
 impl OpenError {
+    pub(super) fn new(folder: &Path, kind: OpenErrorKind, leftovers: Unrestored) -> Self {
+        let kind = match kind {
+            OpenErrorKind::Config(error) => error.returning(leftovers.clone()).into(),
+            other => other,
+        };
+        Self {
+            folder: folder.to_owned(),
+            kind,
+            leftovers,
+        }
+    }
+
     /// The folder, as it was given.
     pub fn folder(&self) -> &Path {
         &self.folder
@@ -31,6 +45,12 @@ impl OpenError {
     /// What went wrong, by value.
     pub fn into_kind(self) -> OpenErrorKind {
         self.kind
+    }
+
+    /// Gives back, once, what the failed builder was to [`restore`](crate::QueueBuilder::restore).
+    /// `T` is the queue's payload type.
+    pub fn take_leftovers<T: Send + 'static>(&self) -> Option<Leftovers<T>> {
+        self.leftovers.take()
     }
 }
 

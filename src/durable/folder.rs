@@ -19,6 +19,8 @@ const FORMAT_PREFIX: &str = "overtake queue, format ";
 const LOCK: &str = "overtake.lock";
 const FORMAT: &str = "overtake.format";
 const UNFINISHED: &str = "overtake.unfinished";
+/// The digest of the leftovers that the log began with, if it did.
+const RESTORED: &str = "overtake.restored";
 /// The conversion's own folder. Beside a finished log, it shows that the old files are yet to go.
 pub(super) const SCRATCH: &str = "overtake.scratch";
 
@@ -68,6 +70,25 @@ pub(super) fn begin(disk: &dyn Disk, holds: Holds) -> io::Result<()> {
         Holds::Nothing => format1::FILES.iter().try_for_each(|old| disk.remove(old)),
         _ => disk.create_folder(SCRATCH),
     }
+}
+
+/// Gives up a log that has never held a message, for a new one that begins with leftovers.
+pub(super) fn begin_restore(disk: &dyn Disk, digest: u64) -> io::Result<()> {
+    disk.rename(FORMAT, UNFINISHED)?;
+    disk.sync()?;
+    remove_unfinished_log(disk)?;
+    let file = disk.create(RESTORED)?;
+    file.write(0, &digest.to_le_bytes())?;
+    file.sync()
+}
+
+pub(super) fn was_restored_from(disk: &dyn Disk, digest: u64) -> io::Result<bool> {
+    if !Listing(disk.list()?).has(RESTORED) {
+        return Ok(false);
+    }
+    let mut stored = [0; 8];
+    disk.open(RESTORED)?.read(0, &mut stored)?;
+    Ok(stored == digest.to_le_bytes())
 }
 
 /// Makes the new log the folder's contents.
@@ -185,7 +206,7 @@ impl Listing {
 }
 
 fn is_of_log(name: &OsStr) -> bool {
-    name == HEAD || parse_segment_name(name).is_some()
+    name == HEAD || name == RESTORED || parse_segment_name(name).is_some()
 }
 
 /// Whether it is something that systems and tools leave in folders that count as empty.

@@ -7,6 +7,7 @@
 //! | [`log`] | the records, their files and their index |
 //! | [`payload`] | a payload's bytes |
 //! | [`open`], [`folder`], [`contents`] | from a folder to a queue |
+//! | [`restore`] | from leftovers to a new folder |
 //! | [`format1`] | reading the folders of version 0.1 |
 //! | [`disk`] | every call to the file system |
 
@@ -21,6 +22,7 @@ mod log;
 mod open;
 mod pace;
 mod payload;
+mod restore;
 mod salvaged;
 mod store;
 #[cfg(test)]
@@ -36,11 +38,14 @@ use serde::de::DeserializeOwned;
 
 use self::disk::{Disk, RealDisk};
 pub use self::error::{OpenError, OpenErrorKind, Undecodable};
+use self::log::Replay;
 use self::open::Tolerate;
 pub use self::payload::MAX_PAYLOAD_LEN;
 pub use self::salvaged::Salvaged;
 use self::store::LogStore;
-use crate::{PriorityQueue, QueueBuilder};
+use crate::config::Unrestored;
+use crate::types::time::Now;
+use crate::{Leftovers, PriorityQueue, QueueBuilder};
 
 impl<T: Serialize + DeserializeOwned + Send + 'static> QueueBuilder<T> {
     /// Makes a queue that keeps its messages in `folder`, starting with those that are there.
@@ -71,7 +76,7 @@ impl<T: Serialize + DeserializeOwned + Send + 'static> QueueBuilder<T> {
     /// # Errors
     ///
     /// See [`OpenErrorKind`]. A last write that a crash tore is no error: it is discarded.
-    /// [`restore`](Self::restore) does not go with a durable queue.
+    /// The error [gives back](OpenError::take_leftovers) what was to be [restored](Self::restore).
     pub fn open(self, folder: impl AsRef<Path>) -> Result<PriorityQueue<T>, OpenError> {
         let (queue, _) = self.open_folder(folder.as_ref(), Tolerate::Nothing)?;
         Ok(queue)
@@ -127,15 +132,14 @@ impl<T: Serialize + DeserializeOwned + Send + 'static> QueueBuilder<T> {
     }
 
     fn open_folder(
-        self,
+        mut self,
         folder: &Path,
         tolerate: Tolerate,
     ) -> Result<(PriorityQueue<T>, Salvaged), OpenError> {
-        let opened = self.open_disk(|| Ok(Arc::new(RealDisk::new(folder)?)), tolerate);
-        opened.map_err(|kind| OpenError {
-            folder: folder.to_owned(),
-            kind,
-        })
+        let leftovers = self.take_leftovers();
+        let disk = || Ok(Arc::new(RealDisk::new(folder)?) as _);
+        let opened = self.open_disk(disk, tolerate, leftovers.as_ref());
+        opened.map_err(|kind| OpenError::new(folder, kind, Unrestored::new(leftovers)))
     }
 
     /// `disk` is called only once the settings are known to be good.
@@ -143,12 +147,23 @@ impl<T: Serialize + DeserializeOwned + Send + 'static> QueueBuilder<T> {
         mut self,
         disk: impl FnOnce() -> io::Result<Arc<dyn Disk>>,
         tolerate: Tolerate,
+        leftovers: Option<&Leftovers<T>>,
     ) -> Result<(PriorityQueue<T>, Salvaged), OpenErrorKind> {
-        self.check_durable()?;
+        self.check(leftovers)?;
         let disk_limit = self.settings().disk_limit;
         log::check_limit(disk_limit)?;
 
-        let opened = open::open(&disk()?, self.settings(), tolerate)?;
+        let disk = disk()?;
+        let mut opened = open::open(&disk, self.settings(), tolerate)?;
+        if let Some(leftovers) = leftovers
+            && restore::is_due(&*disk, &opened.replay, leftovers)?
+        {
+            drop(opened.replay);
+            let clock = self.resume_clock(leftovers.notes.as_ref().map(|notes| notes.as_of));
+            restore::write(&*disk, disk_limit, leftovers, &Now::new(&*clock))?;
+            opened.replay = Replay::read(disk)?;
+            (opened.contents, _) = contents::read(&opened.replay, self.settings().memory_limit)?;
+        }
         let clock = self.resume_clock(opened.replay.moment());
         let store = LogStore::new(opened.replay.into_log(disk_limit, clock)?)?;
         let queue = self.build_durable(Box::new(store), opened.contents);

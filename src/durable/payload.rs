@@ -55,6 +55,11 @@ where
     })
 }
 
+/// A hash that equal payloads share, even if they hold hash tables and so encode differently.
+pub(super) fn hash(payload: &impl Serialize) -> io::Result<u64> {
+    fingerprint(payload, &[]).map_err(|why| io::Error::new(io::ErrorKind::InvalidInput, why))
+}
+
 /// Reads what [`encode`] wrote, in this format or in format 1.
 pub(super) fn decode<T: DeserializeOwned + Send>(bytes: &[u8]) -> Result<T, DecodeError> {
     nesting::with_stack_for(bytes, || T::deserialize(&mut deserializer(bytes)))

@@ -60,6 +60,28 @@ impl<T> Leftovers<T> {
         waiting.chain(self.dead.iter().map(|letter| letter.id))
     }
 
+    /// The same, with borrowed payloads.
+    #[cfg(feature = "durable")]
+    pub(crate) fn by_ref(&self) -> Leftovers<&T> {
+        let waiting = self.waiting.iter().map(|message| Leftover {
+            id: message.id,
+            payload: &message.payload,
+            priority: message.priority,
+            redelivery_count: message.redelivery_count,
+            just_failed: message.just_failed,
+            error: message.error.clone(),
+            options: message.options.clone(),
+        });
+        let dead = self.dead.iter().map(|it| it.describe().with(&it.payload));
+        Leftovers {
+            waiting: waiting.collect(),
+            dead: dead.collect(),
+            next_id: self.next_id,
+            notes: self.notes.clone(),
+            ..Leftovers::default()
+        }
+    }
+
     /// Puts the deadlines on the clock of the queue that is to start with these.
     pub(crate) fn into_contents(self, now: &Now) -> Contents<T> {
         let record = |message: Leftover<T>, stage| {

@@ -11,4 +11,5 @@ mod folder;
 mod kill;
 mod payloads;
 mod reopen;
+mod restore;
 mod support;

@@ -4,8 +4,8 @@ use std::thread;
 use std::time::Duration;
 
 use overtake::{
-    Backoff, DeadReason, ManualClock, OpenErrorKind, Order, Overflow, Priority, PriorityQueue,
-    SendError, SendOptions,
+    Backoff, DeadReason, ManualClock, Order, Overflow, Priority, PriorityQueue, SendError,
+    SendOptions,
 };
 use tempfile::TempDir;
 
@@ -290,17 +290,6 @@ fn an_ack_timeout_counts_once() {
             .redelivery_count(),
         1
     );
-}
-
-#[test]
-fn leftovers_are_refused_and_handed_back() {
-    let volatile = PriorityQueue::new();
-    send_all(&volatile, [1, 2]);
-    let restoring = builder().restore(volatile.shutdown(Duration::ZERO));
-    let OpenErrorKind::Config(error) = restoring.open(folder()).unwrap_err().into_kind() else {
-        panic!("a durable queue restores itself");
-    };
-    assert_eq!(error.take_leftovers::<u32>().unwrap().waiting.len(), 2);
 }
 
 #[test]

@@ -19,9 +19,10 @@ mod values;
 
 use std::time::Duration;
 
-use serde::de::{self, Deserialize, Deserializer};
+use serde::de::{self, Deserialize, DeserializeOwned, Deserializer, MapAccess};
 
-use self::setting::read;
+use self::policies::Rate;
+use self::setting::{Setting, read};
 use crate::{
     AckMode, Backoff, ConsumerConfig, Dispatch, Order, Overflow, Priority, QueueConfig,
     TenantLimits,
@@ -75,4 +76,53 @@ pub fn deserialize_duration<'de, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Duration, D::Error> {
     read(deserializer)
+}
+
+/// Reads a rate limit in the forms that a [`QueueConfig`] takes, such as `"100 per 1m"` or
+/// `"none"`, for [`set_rate_limit`](crate::PriorityQueue::set_rate_limit).
+///
+/// # Errors
+///
+/// If the value is not a rate.
+pub fn deserialize_rate_limit<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<(u32, Duration)>, D::Error> {
+    let Rate(limit) = read(deserializer)?;
+    Ok(limit.map(|limit| (limit.deliveries, limit.per)))
+}
+
+/// Reads a struct of a program's own settings as a [`QueueConfig`] is read: its keys may be in any
+/// letter case, with their words joined in any way. For a struct inside it, name this function in
+/// `deserialize_with`. A struct with a `flatten` field is read as usual.
+///
+/// ```
+/// #[derive(serde::Deserialize)]
+/// struct Settings {
+///     admin_port: u16,
+///     queue: overtake::QueueConfig,
+/// }
+///
+/// let file = toml::Deserializer::parse("Admin-Port = 8080\n QUEUE.Capacity = 600")?;
+/// let settings: Settings = overtake::deserialize_settings(file)?;
+/// assert_eq!(settings.admin_port, 8080);
+/// # Ok::<(), toml::de::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// If a key is unknown, repeated or missing, or a value does not fit its field.
+pub fn deserialize_settings<'de, T: DeserializeOwned, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<T, D::Error> {
+    struct Own<T>(T);
+
+    impl<T: DeserializeOwned> Setting for Own<T> {
+        const EXPECTED: &str = "a table of settings";
+
+        fn from_table<'de, A: MapAccess<'de>>(table: A) -> Result<Self, A::Error> {
+            keys::read_struct(table).map(Self)
+        }
+    }
+
+    read(deserializer).map(|Own(settings)| settings)
 }

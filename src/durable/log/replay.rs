@@ -13,7 +13,7 @@ use super::writer::Writer;
 use super::{Fault, HeadFile, Log, Reach, State, reader};
 use crate::MessageId;
 use crate::durable::disk::{Disk, File};
-use crate::types::record::{Note, NoteId};
+use crate::types::record::{Change, Note, NoteId};
 use crate::types::time::{Clock, Moment};
 
 /// A log that has been read and checked.
@@ -215,6 +215,11 @@ impl<'a> NewLog<'a> {
             self.write()?;
         }
         Ok(())
+    }
+
+    pub(in crate::durable) fn push_change(&mut self, change: &Change) {
+        (self.frames).push(|bytes| entry::write_change(change, bytes));
+        self.frames.end_batch();
     }
 
     /// Syncs the files, but not their names.

@@ -6,6 +6,7 @@ mod damage;
 mod double;
 mod fixture;
 mod harness;
+mod restore;
 mod room;
 mod syncing;
 mod workload;
