@@ -1,8 +1,11 @@
 //! End-to-end tests: real processes, HTTP on loopback, and signals.
 
+mod following;
+mod limits;
 mod process;
 mod restart;
 mod serving;
+mod takeover;
 
 use serde_json::{Value, json};
 
@@ -10,6 +13,7 @@ use serde_json::{Value, json};
 const QUICK: &str = "
     provider.call_time = '0s'
     provider.busy_every = 1_000_000
+    provider.throttle_every = 1_000_000
     queue.rate_limit = '1000000 per 1s'
 ";
 
@@ -21,6 +25,10 @@ const STUCK: &str = "
 
 fn sms(text: &str, priority: &str) -> Value {
     json!({ "to": "+15555550100", "text": text, "priority": priority })
+}
+
+fn sms_from(customer: &str) -> Value {
+    json!({ "to": "+15555550100", "text": customer, "customer": customer })
 }
 
 fn login_code(text: &str) -> Value {

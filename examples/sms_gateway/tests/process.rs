@@ -8,6 +8,8 @@ use std::{env, fs, thread};
 use serde_json::Value;
 use tempfile::{NamedTempFile, TempDir};
 use toml::Table;
+use ureq::Error;
+use ureq::http::Request;
 
 use crate::sms::Sms;
 
@@ -34,7 +36,7 @@ impl Site {
     }
 
     pub fn leftovers(&self) -> PathBuf {
-        self.0.path().join("state/leftovers.json")
+        self.0.path().join("leftovers.json")
     }
 
     /// Starts with the shipped settings, on a free port, changed by the TOML in `changes`.
@@ -60,9 +62,18 @@ impl Site {
         exit.log
     }
 
+    /// Expects the next run to start with these texts, and to send them in this order.
+    #[track_caller]
+    pub fn assert_next_run_sends<const N: usize>(&self, texts: [&str; N]) {
+        let gateway = self.start(super::QUICK);
+        gateway.wait_until_idle();
+        assert_eq!(gateway.stop(), texts);
+    }
+
     fn spawn(&self, changes: &str) -> Process {
         let mut settings: Table = include_str!("../gateway.toml").parse().unwrap();
-        for changes in ["port = 0\nleftovers = 'state/leftovers.json'", changes] {
+        let site = "port = 0\nfolder = 'queue'\nleftovers = 'leftovers.json'";
+        for changes in [site, changes] {
             overlay(&mut settings, changes.parse().unwrap());
         }
         fs::write(self.0.path().join("gateway.toml"), settings.to_string()).unwrap();
@@ -88,13 +99,40 @@ pub struct Gateway {
 
 impl Gateway {
     /// The status and the answer, unless the gateway has stopped listening.
-    pub fn try_post(&self, sms: &Value) -> Result<(u16, Value), ureq::Error> {
-        let request = self.client.post(format!("http://{}/sms", self.address));
-        let mut response = request
-            .content_type("application/json")
-            .send(sms.to_string())?;
-        let answer = serde_json::from_str(&response.body_mut().read_to_string()?).unwrap();
+    fn try_call(&self, method: &str, path: &str, body: String) -> Result<(u16, Value), Error> {
+        let request = Request::builder()
+            .method(method)
+            .uri(format!("http://{}{path}", self.address))
+            .header("content-type", "application/json");
+        let mut response = self.client.run(request.body(body)?)?;
+        let answer = match response.body_mut().read_to_string()?.as_str() {
+            "" => Value::Null,
+            text => serde_json::from_str(text).unwrap(),
+        };
         Ok((response.status().as_u16(), answer))
+    }
+
+    pub fn try_post(&self, sms: &Value) -> Result<(u16, Value), Error> {
+        self.try_call("POST", "/sms", sms.to_string())
+    }
+
+    pub fn put(&self, path: &str, body: Value) -> (u16, Value) {
+        self.try_call("PUT", path, body.to_string()).unwrap()
+    }
+
+    pub fn delete(&self, path: &str) -> (u16, Value) {
+        self.try_call("DELETE", path, String::new()).unwrap()
+    }
+
+    pub fn status(&self, id: u64) -> Value {
+        self.get_json(&format!("/sms/{id}"))["status"].take()
+    }
+
+    /// The value of the metric with this name and these labels.
+    pub fn metric(&self, name: &str) -> f64 {
+        let metrics = self.get("/metrics");
+        let value = metrics.lines().find_map(|line| line.strip_prefix(name));
+        value.expect(&metrics).trim().parse().unwrap()
     }
 
     pub fn post(&self, sms: &Value) -> (u16, Value) {
@@ -129,6 +167,13 @@ impl Gateway {
         });
     }
 
+    pub fn wait_until_idle(&self) {
+        eventually("an idle queue", || {
+            let stats = self.get_json("/stats");
+            (stats["waiting"] == 0 && stats["in_flight"] == 0).then_some(())
+        });
+    }
+
     pub fn signal(&self, name: &str) {
         let pid = self.process.child.id().to_string();
         let kill = Command::new("sh")
@@ -139,6 +184,12 @@ impl Gateway {
 
     pub fn wait(self) -> Exit {
         self.process.wait()
+    }
+
+    /// Sends SIGKILL, and returns the texts that went out.
+    pub fn kill(self) -> Vec<String> {
+        self.signal("KILL");
+        self.wait().sent
     }
 
     /// Sends SIGTERM, expects a clean end, and returns the texts that went out.
@@ -224,7 +275,7 @@ impl Drop for Process {
     }
 }
 
-fn eventually<T>(what: &str, mut poll: impl FnMut() -> Option<T>) -> T {
+pub fn eventually<T>(what: &str, mut poll: impl FnMut() -> Option<T>) -> T {
     let start = Instant::now();
     loop {
         if let Some(value) = poll() {

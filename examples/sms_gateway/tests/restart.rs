@@ -1,11 +1,18 @@
 //! Stopping and starting again, in every way that could lose a message.
 
+use std::collections::HashSet;
 use std::io::Write;
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
-use std::{fs, thread};
+use std::thread;
 
 use super::process::{Gateway, Site};
 use super::{QUICK, STUCK, login_code, sms, sms_to_unknown_number};
+
+/// Sends outrun a provider that often fails.
+const UNDER_LOAD: &str = "
+    provider = { call_time = '20ms', busy_every = 3, throttle_every = 7, retry_after = '1ms' }
+    queue = { backoff = '1ms', max_redeliveries = 99, max_in_flight = 4, rate_limit = '1000/s' }
+";
 
 /// A running gateway with "a" at the provider and "b" waiting.
 fn start_with_two_messages(site: &Site, changes: &str) -> Gateway {
@@ -16,33 +23,48 @@ fn start_with_two_messages(site: &Site, changes: &str) -> Gateway {
     gateway
 }
 
-#[track_caller]
-fn assert_next_run_sends<const N: usize>(site: &Site, texts: [&str; N]) {
+/// Posts from two clients, and sends the signal `end` once the gateway is busy. Returns the
+/// texts that were accepted.
+fn load_until(gateway: &Gateway, round: u32, end: &str) -> Vec<String> {
+    let post_until_refused = |priority| -> Vec<String> {
+        (0..)
+            .map(|n| format!("{round} {priority} {n}"))
+            .take_while(|text| matches!(gateway.try_post(&sms(text, priority)), Ok((202, _))))
+            .collect()
+    };
+    let restored = gateway.get_json("/stats")["sent"].as_u64().unwrap() as usize;
+    thread::scope(|scope| {
+        let clients = ["low", "high"].map(|name| scope.spawn(move || post_until_refused(name)));
+        gateway.wait_for("sent", restored + 20);
+        gateway.wait_for("acked", 4);
+        gateway.signal(end);
+        clients.map(|client| client.join().unwrap()).concat()
+    })
+}
+
+#[test]
+fn every_sms_accepted_before_a_kill_under_load_goes_out() {
+    let site = Site::new();
+    let (mut accepted, mut sent) = (Vec::new(), HashSet::new());
+    for round in 0..3 {
+        let gateway = site.start(UNDER_LOAD);
+        accepted.extend(load_until(&gateway, round, "KILL"));
+        sent.extend(gateway.wait().sent);
+    }
     let gateway = site.start(QUICK);
-    assert_eq!(gateway.get_json("/stats")["sent"], N, "messages restored");
-    gateway.wait_for("acked", N);
-    assert_eq!(gateway.stop(), texts);
+    gateway.wait_until_idle();
+    sent.extend(gateway.stop());
+
+    assert!(accepted.len() > 50);
+    accepted.retain(|text| !sent.contains(text));
+    assert_eq!(accepted, [""; 0], "lost");
 }
 
 #[test]
 fn every_sms_accepted_around_a_sigterm_goes_out_once() {
     let site = Site::new();
-    let gateway = site.start(
-        "provider = { call_time = '20ms', busy_every = 3 }
-        queue = { backoff = '1ms', capacity = 1_000_000 }",
-    );
-    let post_until_refused = |priority| -> Vec<String> {
-        (0..)
-            .map(|n| format!("{priority} {n}"))
-            .take_while(|text| matches!(gateway.try_post(&sms(text, priority)), Ok((202, _))))
-            .collect()
-    };
-    let mut accepted = thread::scope(|scope| {
-        let clients = ["low", "high"].map(|name| scope.spawn(move || post_until_refused(name)));
-        gateway.wait_for("acked", 4);
-        gateway.signal("TERM");
-        clients.map(|client| client.join().unwrap()).concat()
-    });
+    let gateway = site.start(UNDER_LOAD);
+    let mut accepted = load_until(&gateway, 0, "TERM");
     let mut sent = gateway.wait().sent;
 
     let gateway = site.start(QUICK);
@@ -52,7 +74,7 @@ fn every_sms_accepted_around_a_sigterm_goes_out_once() {
     accepted.sort();
     sent.sort();
     assert_eq!(sent, accepted);
-    assert_next_run_sends(&site, []);
+    site.assert_next_run_sends([]);
 }
 
 #[test]
@@ -61,14 +83,14 @@ fn the_backlog_comes_back_urgent_first() {
     let gateway = start_with_two_messages(&site, "");
     gateway.accept(&login_code("code"));
     assert!(gateway.stop().is_empty());
-    assert_next_run_sends(&site, ["code", "a", "b"]);
+    site.assert_next_run_sends(["code", "a", "b"]);
 }
 
 #[test]
 fn a_call_cut_off_on_its_last_attempt_is_made_again() {
     let site = Site::new();
     start_with_two_messages(&site, "queue.max_redeliveries = 0").stop();
-    assert_next_run_sends(&site, ["a", "b"]);
+    site.assert_next_run_sends(["a", "b"]);
 }
 
 #[test]
@@ -78,16 +100,16 @@ fn a_call_that_ends_within_the_grace_is_not_repeated() {
     gateway.accept(&sms("a", "low"));
     gateway.wait_until_none_waits();
     assert_eq!(gateway.stop(), ["a"]);
-    assert_next_run_sends(&site, []);
+    site.assert_next_run_sends([]);
 }
 
 #[test]
-fn ctrl_c_saves_too() {
+fn ctrl_c_stops_it_too() {
     let site = Site::new();
     let gateway = start_with_two_messages(&site, "");
     gateway.signal("INT");
     assert!(gateway.wait().success);
-    assert_next_run_sends(&site, ["a", "b"]);
+    site.assert_next_run_sends(["a", "b"]);
 }
 
 #[test]
@@ -100,7 +122,7 @@ fn a_stalled_client_does_not_hold_up_the_stop() {
         .unwrap();
     gateway.get("/stats");
     gateway.stop();
-    assert_next_run_sends(&site, ["a", "b"]);
+    site.assert_next_run_sends(["a", "b"]);
 }
 
 #[test]
@@ -115,7 +137,7 @@ fn dead_letters_come_back() {
 }
 
 #[test]
-fn a_failed_start_keeps_the_file() {
+fn a_failed_start_keeps_the_backlog() {
     let site = Site::new();
     start_with_two_messages(&site, "").stop();
 
@@ -129,48 +151,22 @@ fn a_failed_start_keeps_the_file() {
         site.fail_to_start("queue.capacity = 0")
             .contains("capacity")
     );
-    assert_next_run_sends(&site, ["a", "b"]);
+    site.assert_next_run_sends(["a", "b"]);
 }
 
 #[test]
-fn a_kill_keeps_what_was_restored() {
-    let site = Site::new();
-    start_with_two_messages(&site, "").stop();
-    let gateway = site.start(STUCK);
-    gateway.signal("KILL");
-    assert!(!gateway.wait().success);
-    assert_next_run_sends(&site, ["a", "b"]);
-}
-
-#[test]
-fn a_damaged_file_stops_the_start_and_stays() {
-    let site = Site::new();
-    start_with_two_messages(&site, "").stop();
-    let mut json = fs::read(site.leftovers()).unwrap();
-    json.truncate(json.len() / 2);
-    fs::write(site.leftovers(), &json).unwrap();
-
-    assert!(site.fail_to_start(QUICK).contains("leftovers.json"));
-    assert_eq!(fs::read(site.leftovers()).unwrap(), json);
-}
-
-#[test]
-fn a_second_gateway_does_not_start_on_the_same_file() {
-    let site = Site::new();
-    let _first = site.start(QUICK);
-    assert!(site.fail_to_start(QUICK).contains("another gateway"));
-}
-
-#[test]
-fn messages_that_cannot_be_saved_are_in_the_error() {
+fn a_cancel_outlasts_a_kill() {
     let site = Site::new();
     let gateway = start_with_two_messages(&site, "");
-    fs::create_dir(site.leftovers()).unwrap();
-    gateway.signal("TERM");
-    let exit = gateway.wait();
-    assert!(!exit.success);
+    let id = gateway.accept(&sms("cancelled", "low"));
+    assert_eq!(gateway.delete(&format!("/sms/{id}")).0, 204);
+    gateway.kill();
+    site.assert_next_run_sends(["a", "b"]);
+}
 
-    fs::remove_dir(site.leftovers()).unwrap();
-    fs::write(site.leftovers(), exit.log.lines().last().unwrap()).unwrap();
-    assert_next_run_sends(&site, ["a", "b"]);
+#[test]
+fn a_second_gateway_does_not_start_on_the_same_folder() {
+    let site = Site::new();
+    let _first = site.start(QUICK);
+    assert!(site.fail_to_start(QUICK).contains("another queue"));
 }

@@ -1,9 +1,13 @@
 //! One run of the gateway.
 
-use serde_json::json;
+use std::fs;
 
-use super::process::Site;
-use super::{QUICK, STUCK, login_code, sms, sms_to_unknown_number};
+use serde_json::json;
+use tempfile::NamedTempFile;
+
+use super::process::{Site, eventually};
+use super::{QUICK, STUCK, login_code, sms, sms_from, sms_to_unknown_number};
+use crate::settings::Settings;
 
 #[test]
 fn a_full_queue_answers_429_but_admits_urgent_messages() {
@@ -30,6 +34,38 @@ fn a_busy_provider_means_a_retry() {
 
     assert_eq!(gateway.get_json("/stats")["retried"], 1);
     assert_eq!(gateway.stop(), ["first", "second"]);
+}
+
+#[test]
+fn a_429_pauses_the_whole_queue() {
+    let site = Site::new();
+    let gateway =
+        site.start("provider = { call_time = '0s', throttle_every = 1, retry_after = '1h' }");
+    let first = gateway.accept(&sms("first", "low"));
+    eventually("a pause", || {
+        (gateway.metric("sms_paused") == 1.0 && gateway.status(first) == "ready").then_some(())
+    });
+    let second = gateway.accept(&login_code("second"));
+
+    assert_eq!(gateway.status(second), "ready");
+    assert_eq!(
+        gateway.metric(r#"sms_wait_seconds_count{priority="2"}"#),
+        1.0
+    );
+}
+
+#[test]
+fn a_429_spends_no_attempt_and_changes_no_order() {
+    let site = Site::new();
+    let gateway = site.start(
+        "provider = { call_time = '0s', throttle_every = 2, retry_after = '20ms' }
+        queue.max_redeliveries = 0",
+    );
+    for text in ["a", "b", "c"] {
+        gateway.accept(&sms(text, "low"));
+    }
+    gateway.wait_until_idle();
+    assert_eq!(gateway.stop(), ["a", "b", "c"]);
 }
 
 #[test]
@@ -69,18 +105,8 @@ fn a_login_code_expires_while_other_messages_wait_on() {
     gateway.wait_for("expired", 1);
 
     assert_eq!(gateway.get_json("/dead-letters")[0]["id"], code);
+    assert!(!gateway.get("/dead-letters").contains("271828"));
     assert_eq!(gateway.get_json("/stats")["waiting"], 1);
-}
-
-#[test]
-fn the_rate_limit_holds_messages_back() {
-    let site = Site::new();
-    let gateway = site.start("provider.call_time = '0s'\n queue.rate_limit = '2 per 1h'");
-    for text in ["a", "b", "c", "d"] {
-        gateway.accept(&sms(text, "low"));
-    }
-    gateway.wait_for("acked", 2);
-    assert_eq!(gateway.stop(), ["a", "b"]);
 }
 
 #[test]
@@ -90,7 +116,9 @@ fn metrics_show_the_queue() {
     for _ in 0..3 {
         gateway.accept(&sms("news", "low"));
     }
-    gateway.wait_for("in_flight", 1);
+    eventually("the first call", || {
+        gateway.get("/metrics").find("sms_wait_seconds_count")
+    });
 
     let metrics = gateway.get("/metrics");
     for expected in [
@@ -99,12 +127,15 @@ fn metrics_show_the_queue() {
         "sms_in_flight 1",
         r#"sms_waiting{priority="2"} 2"#,
         r#"sms_failed_total{reason="expired"} 0"#,
+        r#"sms_wait_seconds_bucket{le="+Inf",priority="2"} 1"#,
     ] {
         assert!(
             metrics.lines().any(|line| line == expected),
             "{expected} in {metrics}"
         );
     }
+    assert!(gateway.metric(r#"sms_oldest_ready_seconds{priority="2"}"#) > 0.0);
+    assert!(gateway.metric(r#"sms_oldest_ready_seconds{priority="9"}"#) == 0.0);
 }
 
 #[test]
@@ -113,6 +144,9 @@ fn a_bad_request_is_refused_with_its_cause() {
     let gateway = site.start(QUICK);
     for (request, cause) in [
         (sms("hello", "urgent"), "urgent"),
+        (sms("", "low"), "text: it is empty"),
+        (sms(&"x".repeat(2_000_000), "low"), "1600 are allowed"),
+        (sms_from(&"x".repeat(65)), "customer"),
         (
             json!({ "to": "+15555550100", "text": "hello", "priority": 10 }),
             "10",
@@ -151,4 +185,26 @@ fn a_text_goes_out_unchanged_and_stays_out_of_the_log() {
         "{}",
         exit.log
     );
+}
+
+#[test]
+fn settings_keys_read_in_any_letter_case() {
+    let load = |text: &str| {
+        let file = NamedTempFile::new().unwrap();
+        fs::write(&file, text).unwrap();
+        Settings::load(file.path())
+    };
+    let settings = load("PORT = 1\n Login-Code-TTL = '3s'\n [Provider]\n callTime = '2s'").unwrap();
+    assert_eq!(settings.port, 1);
+    assert_eq!(settings.login_code_ttl.as_secs(), 3);
+    assert_eq!(settings.provider.call_time.as_secs(), 2);
+
+    for (text, cause) in [
+        ("port = 1\n PORT = 2", "twice"),
+        ("[provider]\n call_tim = '1s'", "call_tim"),
+        ("port = 1\n workers = 0", "line 2"),
+    ] {
+        let error = load(text).unwrap_err().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
 }
