@@ -8,7 +8,7 @@ use overtake::{Dispatch, Order};
 use crate::experiment::{ARRIVAL, Setup, Sms, urgent_places};
 
 /// Longer strips wrap.
-const MARKS_PER_LINE: usize = 60;
+pub const MARKS_PER_LINE: usize = 60;
 
 const HEADINGS: [&str; 5] = [
     "queue",

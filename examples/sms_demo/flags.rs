@@ -23,7 +23,7 @@ const ONE_RUN: &str = "Watch one run in real time (any of these)";
                   sms_demo --backlog 600 --dispatch eager --time-per-sms 10ms"
 )]
 pub struct Flags {
-    /// Ordinary SMS (priority 1), queued at the start
+    /// Ordinary SMS, queued at the start
     #[arg(long, value_name = "COUNT", default_value_t = 50)]
     #[arg(value_parser = value_parser!(u32).range(i64::from(ARRIVAL)..=MOST_SMS))]
     backlog: u32,
@@ -37,6 +37,10 @@ pub struct Flags {
     #[arg(long, value_name = "TIME", default_value = "500ms", value_parser = call_time)]
     #[arg(allow_hyphen_values = true)]
     pub time_per_sms: Duration,
+
+    /// Show a campaign ahead of three small customers, with and without tenants
+    #[arg(long, conflicts_with_all = ["urgent", "live", "flow_limit", "dispatch", "fifo"])]
+    pub tenants: bool,
 
     /// Print each call as it is made
     #[arg(long, help_heading = ONE_RUN)]

@@ -3,13 +3,15 @@
 //! ```text
 //! cargo run --example sms_demo
 //! cargo run --example sms_demo -- --backlog 600 --dispatch eager --time-per-sms 10ms
+//! cargo run --example sms_demo -- --tenants
 //! ```
 //!
-//! `experiment.rs` holds all that touches the queue; the other files present what it observed.
+//! `experiment.rs` and `tenants.rs` use the queue; the other files present what they observed.
 
 mod chart;
 mod experiment;
 mod flags;
+mod tenants;
 #[cfg(test)]
 mod tests;
 
@@ -44,6 +46,9 @@ fn main() -> ExitCode {
 
 fn demo(flags: &Flags, out: &mut impl Write) -> Result<()> {
     let (traffic, time_per_sms) = (flags.traffic(), flags.time_per_sms);
+    if flags.tenants {
+        return tenants::compare(traffic.backlog, time_per_sms, out);
+    }
     writeln!(
         out,
         "The provider takes one SMS at a time, {} each. {} ordinary SMS are queued.\n\
@@ -72,7 +77,7 @@ fn compare(traffic: Traffic, time_per_sms: Duration, out: &mut impl Write) -> Re
     writeln!(out, "{chart}\n{KEY}\n")?;
     writeln!(
         out,
-        "To watch one run, add `-- --live`; for more, `-- --help`."
+        "To watch one run, add `-- --live`; for fairness among customers, `-- --tenants`; for more, `-- --help`."
     )?;
     Ok(())
 }

@@ -65,6 +65,32 @@ overtake  1000  ···█···························�
 }
 
 #[test]
+fn small_customers_take_turns_with_a_campaign_only_as_tenants() {
+    let output = output("--tenants");
+    let picture = "\
+Without tenants
+  ··················································AABBCC
+  A: places 51 and 52, a wait of up to 24.5 s
+  B: places 53 and 54, a wait of up to 25.5 s
+  C: places 55 and 56, a wait of up to 26.5 s
+
+With tenants
+  ····ABC·ABC·············································
+  A: places 5 and 9, a wait of up to 3 s
+  B: places 6 and 10, a wait of up to 3.5 s
+  C: places 7 and 11, a wait of up to 4 s
+";
+    assert!(output.ends_with(picture), "{output}");
+}
+
+#[test]
+fn a_longer_campaign_delays_no_tenant() {
+    let output = output("--tenants --backlog 600");
+    assert!(output.contains("C: places 605 and 606"), "{output}");
+    assert!(output.contains("C: places 7 and 11"), "{output}");
+}
+
+#[test]
 fn a_chosen_setup_logs_every_call() {
     let output = output("--backlog 600 --dispatch eager --flow-limit 10 --time-per-sms 0s");
     let calls: Vec<_> = output
