@@ -64,6 +64,10 @@ impl Group {
         self.stall.set_dropped(Some(by));
     }
 
+    pub(super) fn front(&self) -> Option<Slot> {
+        self.front.map(|(slot, _)| slot)
+    }
+
     /// The lane that a member may go to, if it is at the front.
     #[inline]
     pub(super) fn lane_of(&self, slot: Slot) -> Option<Priority> {

@@ -13,7 +13,9 @@ const URGENT: u64 = MANY / 2;
 type Numbers = PriorityQueue<u64>;
 
 fn send_many(queue: &Numbers, options: impl Fn(u64) -> SendOptions) {
-    queue.send_batch((0..MANY).map(|n| (n, options(n)))).unwrap();
+    queue
+        .send_batch((0..MANY).map(|n| (n, options(n))))
+        .unwrap();
 }
 
 fn urgent_among_bulk(n: u64) -> SendOptions {
@@ -77,7 +79,10 @@ fn stats_never_show_a_burst_half_done() {
     until(|| {
         let stats = q.stats();
         let (delayed, expired) = (stats.delayed as u64, stats.expired);
-        assert!([(MANY / 2, 0), (0, MANY / 2)].contains(&(delayed, expired)), "{stats:?}");
+        assert!(
+            [(MANY / 2, 0), (0, MANY / 2)].contains(&(delayed, expired)),
+            "{stats:?}"
+        );
         delayed == 0
     });
 }
@@ -198,7 +203,19 @@ fn a_panic_late_in_a_large_redrive_revives_nothing() {
     let (q, _c, _) = setup_for(|b| b.max_redeliveries(0));
     send_many(&q, |_| P4.into());
     drop(attach(&q, |c| c.prefetch(usize::MAX)).recv_batch(usize::MAX));
-    assert!(panics(|| q.redrive(|letter| letter.payload < URGENT || panic!("halfway"))));
+    assert!(panics(
+        || q.redrive(|letter| letter.payload < URGENT || panic!("halfway"))
+    ));
     let dead = q.take_dead_letters().into_iter().map(|it| it.payload);
     assert_eq!(dead.collect::<Vec<_>>(), Vec::from_iter(0..MANY));
+}
+
+#[test]
+fn a_large_drain_lists_a_long_group_as_browse_does() {
+    let (q, _c, _) = setup_for(|b| b);
+    send_many(&q, |n| grouped(P1, if n < URGENT { "a" } else { "b" }));
+    q.send(MANY, grouped(P9, "b")).unwrap();
+    let listed: Vec<_> = q.browse(|view| view.waiting().map(|it| *it.payload).collect());
+    assert_eq!(listed[..3], [URGENT, MANY, 0]);
+    assert!(q.drain() == listed);
 }

@@ -5,6 +5,7 @@
 use std::collections::BTreeMap;
 
 use crate::collections::Ordered;
+use crate::engine::groups::GroupId;
 use crate::engine::listing::{self, Listed};
 use crate::engine::messages::Slot;
 use crate::engine::{Effect, Engine, SLICE};
@@ -15,6 +16,9 @@ use crate::types::saved::SavedOptions;
 use crate::types::time::Now;
 use crate::{Leftover, MessageId, Outcome, Priority};
 
+/// Each group's front and its lane, as they were before a drain took from the group.
+type Fronts = BTreeMap<GroupId, Option<(Slot, Priority)>>;
+
 /// A drain under way. It takes what was sent before it began, or only one tenant's part of that.
 pub(crate) struct Draining<T> {
     tenant: Option<Key>,
@@ -23,6 +27,7 @@ pub(crate) struct Draining<T> {
     next_page: usize,
     is_fifo: bool,
     plain: [Ordered<Stamp, T>; LANES],
+    fronts: Fronts,
     /// One list for each slice, so that none has to grow far under the lock.
     slices: BTreeMap<usize, Vec<(Priority, MessageId, Leftover<Option<T>>)>>,
 }
@@ -35,6 +40,7 @@ impl<T> Draining<T> {
             next_page: 0,
             is_fifo: false,
             plain: Default::default(),
+            fronts: BTreeMap::new(),
             slices: BTreeMap::new(),
         }
     }
@@ -93,10 +99,8 @@ impl<T> Engine<T> {
             None => self.slice_of_all(&mut draining.next_page, end),
         };
 
-        // Lanes are noted first, because taking out a group's message moves the next.
-        let lane_of = |slot: Slot| (self.messages[slot].filing(slot).lane(), slot);
-        let slots: Vec<_> = slots.into_iter().map(lane_of).collect();
-        let taken = slots.into_iter().map(|(lane, slot)| {
+        let taken = slots.into_iter().map(|slot| {
+            let lane = self.lane_before_drain(slot, &mut draining.fronts);
             let (options, message) = (self.saved_options(slot, now), &self.messages[slot]);
             let (stamp, attempts) = (message.stamp, message.attempts.clone());
             let leftover = Leftover {
@@ -114,6 +118,21 @@ impl<T> Engine<T> {
             .slices
             .insert(draining.slices.len(), taken.collect());
         is_last
+    }
+
+    /// Taking out a group's message pulls the next one forward, which must not change the listing.
+    fn lane_before_drain(&self, slot: Slot, fronts: &mut Fronts) -> Priority {
+        let message = &self.messages[slot];
+        let front = message.group.and_then(|group| {
+            *fronts.entry(group).or_insert_with(|| {
+                let front = self.groups[group].front()?;
+                Some((front, self.messages[front].filing(front).lane()))
+            })
+        });
+        match front {
+            Some((front, lane)) if front == slot => lane,
+            _ => message.stamp.priority(),
+        }
     }
 
     fn slice_of_tenant(&self, name: &Key, end: MessageId) -> (Vec<Slot>, bool) {
