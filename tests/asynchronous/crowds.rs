@@ -1,12 +1,12 @@
 //! A message wakes no more of 10,000 idle receivers than it does of ten.
 
-use std::sync::mpsc;
 use std::sync::Arc;
+use std::sync::mpsc;
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
-use futures::future::LocalBoxFuture;
 use futures::FutureExt;
+use futures::future::LocalBoxFuture;
 use overtake::{Consumer, Priority};
 
 use crate::support::*;
@@ -81,7 +81,8 @@ fn so_it_is_with_lingering_batches() {
 #[test]
 fn so_it_is_with_streams() {
     assert_a_crowd_costs_no_more(|consumer| {
-        let ack = |delivery: overtake::Delivery<&'static str>| std::future::ready(_ = delivery.ack());
+        let ack =
+            |delivery: overtake::Delivery<&'static str>| std::future::ready(_ = delivery.ack());
         Box::pin(futures::StreamExt::for_each(consumer, ack))
     });
 }
@@ -90,7 +91,9 @@ fn so_it_is_with_streams() {
 fn each_full_batch_wakes_one_lingerer() {
     let queue = Queue::new();
     let mut consumers: Vec<_> = (0..CROWD).map(|_| queue.consumer()).collect();
-    let lingering = consumers.iter_mut().map(|it| it.recv_batch_within_async(3, HOUR));
+    let lingering = consumers
+        .iter_mut()
+        .map(|it| it.recv_batch_within_async(3, HOUR));
     let lingering: Vec<_> = lingering.map(Task::waiting).collect();
 
     queue.send_batch([("a", Priority::NORMAL); 7]).unwrap();
@@ -106,7 +109,10 @@ fn a_live_stream_among_thousands_of_abandoned_ones_gets_its_message() {
     for place in [0, CROWD / 2, CROWD - 1] {
         let queue = Queue::new();
         let mut streams: Vec<_> = (0..CROWD).map(|_| queue.consumer()).collect();
-        let mut waits: Vec<_> = streams.iter_mut().map(|it| Task::waiting(it.next())).collect();
+        let mut waits: Vec<_> = streams
+            .iter_mut()
+            .map(|it| Task::waiting(it.next()))
+            .collect();
         let live = waits.swap_remove(place);
         drop(waits);
 

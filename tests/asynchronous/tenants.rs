@@ -23,7 +23,9 @@ fn a_freed_place_wakes_one_receiver_and_a_send_past_the_limit_none() {
     queue.send("first", of_tenant("a")).unwrap();
     let first = queue.consumer().recv().unwrap();
     let mut consumers = [(); 3].map(|()| queue.consumer());
-    let receives = consumers.each_mut().map(|it| Task::waiting(it.recv_async()));
+    let receives = consumers
+        .each_mut()
+        .map(|it| Task::waiting(it.recv_async()));
     let woken = || receives.iter().filter(|it| it.is_woken()).count();
 
     queue.send_batch(vec![("more", of_tenant("a")); 9]).unwrap();
@@ -69,7 +71,9 @@ fn a_hung_handler_keeps_its_tenants_place_until_it_is_dropped() {
 fn worker_loops_run_no_more_of_a_tenants_handlers_than_its_limit() {
     let (queue, _) = limited(TenantLimits::new().max_in_flight(2));
     queue.send_batch(vec![("slow", of_tenant("a")); 9]).unwrap();
-    queue.send_batch(vec![("quick", of_tenant("b")); 9]).unwrap();
+    queue
+        .send_batch(vec![("quick", of_tenant("b")); 9])
+        .unwrap();
     let mut consumers = [(); 5].map(|()| queue.consumer());
 
     let _workers = consumers.each_mut().map(|consumer| {

@@ -18,7 +18,10 @@ fn a_queue_that_is_not_observed_has_no_ages() {
     let delivery = take(&mut c, "in flight");
     clock.advance(secs(5));
     let stats = q.stats();
-    assert_eq!((stats.oldest_ready, stats.longest_in_flight), ([None; 10], None));
+    assert_eq!(
+        (stats.oldest_ready, stats.longest_in_flight),
+        ([None; 10], None)
+    );
     assert_eq!(delivery.info().waited(), None);
     assert_eq!(q.browse(|view| view.in_flight().count()), 0);
 }
@@ -30,7 +33,10 @@ fn each_priority_shows_its_oldest_ready_message() {
         send(&q, priority, [payload]);
         clock.advance(secs(1));
     }
-    assert_eq!([P1, P4, P7].map(|it| oldest(&q, it)), [Some(3), None, Some(2)]);
+    assert_eq!(
+        [P1, P4, P7].map(|it| oldest(&q, it)),
+        [Some(3), None, Some(2)]
+    );
     take(&mut c, "old").ack().unwrap();
     assert_eq!(oldest(&q, P7), Some(1));
     q.drain();
@@ -90,7 +96,10 @@ fn an_age_goes_on_through_every_change_and_an_eager_buffer() {
     let mut broker_style = eager(&q, 1);
     clock.advance(secs(1));
     assert_eq!([P1, P7].map(|it| oldest(&q, it)), [None, Some(6)]);
-    assert_eq!(take(&mut broker_style, "new").info().waited(), Some(secs(6)));
+    assert_eq!(
+        take(&mut broker_style, "new").info().waited(),
+        Some(secs(6))
+    );
 }
 
 #[test]
@@ -120,7 +129,10 @@ fn a_view_lists_the_deliveries_oldest_first() {
     let _high = take(&mut c, "high");
 
     let listed: Vec<_> = q.browse(|view| view.in_flight().collect());
-    let summary: Vec<_> = listed.iter().map(|it| (it.id, it.priority, it.age)).collect();
+    let summary: Vec<_> = listed
+        .iter()
+        .map(|it| (it.id, it.priority, it.age))
+        .collect();
     assert_eq!(summary, [(low, P1, secs(1)), (high, P9, secs(0))]);
     let info = &listed[0].info;
     assert_eq!((info.tenant(), info.waited()), (Some("a"), Some(secs(4))));

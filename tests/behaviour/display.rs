@@ -76,7 +76,10 @@ fn debug_output_describes_a_value_and_leaves_payloads_out() {
 fn debug_output_shows_the_names_of_a_queue_and_a_tenant() {
     let (q, _c, _) = setup(|b| b.name("sms"));
     assert_eq!(format!("{q:?}"), r#"PriorityQueue { name: "sms", .. }"#);
-    assert_eq!(format!("{:?}", q.tenant("acme")), r#"Tenant { name: "acme", .. }"#);
+    assert_eq!(
+        format!("{:?}", q.tenant("acme")),
+        r#"Tenant { name: "acme", .. }"#
+    );
 }
 
 #[test]

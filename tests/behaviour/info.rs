@@ -56,7 +56,10 @@ fn a_deliverys_ttl_runs_on_and_its_wait_does_not_in_every_ack_mode() {
         clock.advance(secs(10));
         let info = delivery.info();
         assert_has_everything(&info);
-        assert_eq!((info.waited(), info.ttl_left()), (Some(secs(5)), Some(secs(45))));
+        assert_eq!(
+            (info.waited(), info.ttl_left()),
+            (Some(secs(5)), Some(secs(45)))
+        );
         clock.advance(secs(99));
         assert_eq!(delivery.info().ttl_left(), Some(Duration::ZERO));
     }

@@ -61,7 +61,10 @@ fn a_cumulative_ack_ends_the_tickets_that_it_covers() {
     let [first, second, _third] = take_all(&mut c, ["1", "2", "3"]);
     drop(first);
     second.ack().unwrap();
-    assert_eq!(tickets.each_ref().map(outcome), [Some(Acked), Some(Acked), None]);
+    assert_eq!(
+        tickets.each_ref().map(outcome),
+        [Some(Acked), Some(Acked), None]
+    );
 }
 
 #[test]
@@ -93,9 +96,15 @@ fn a_replaced_message_says_so_and_the_new_ticket_takes_over() {
     let came_back = track(&q, coalescing(P4, "k"), "2");
     let delivery = take(&mut c, "2");
     let newest = track(&q, coalescing(P4, "k"), "3");
-    assert_eq!((outcome(&waited), outcome(&came_back)), (Some(Replaced), None));
+    assert_eq!(
+        (outcome(&waited), outcome(&came_back)),
+        (Some(Replaced), None)
+    );
     delivery.nack().unwrap();
-    assert_eq!((outcome(&came_back), outcome(&newest)), (Some(Replaced), None));
+    assert_eq!(
+        (outcome(&came_back), outcome(&newest)),
+        (Some(Replaced), None)
+    );
     send(&q, coalescing(P4, "k"), ["untracked"]);
     assert_eq!(outcome(&newest), Some(Replaced));
 }
@@ -125,7 +134,10 @@ fn a_delivery_that_outlasts_a_shutdown_still_decides_its_ticket() {
     acked.ack().unwrap();
     returned.release().unwrap();
     drop((q, c));
-    assert_eq!(tickets.each_ref().map(outcome), [Some(Acked), Some(Withdrawn)]);
+    assert_eq!(
+        tickets.each_ref().map(outcome),
+        [Some(Acked), Some(Withdrawn)]
+    );
 }
 
 #[test]

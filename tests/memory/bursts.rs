@@ -11,11 +11,18 @@ const BURST: u64 = 100_000;
 fn assert_little_stays(options: fn(u64, SendOptions) -> SendOptions) {
     alone(|| {
         let clock = ManualClock::new();
-        let queue = PriorityQueue::builder().clock(clock.clone()).build().unwrap();
+        let queue = PriorityQueue::builder()
+            .clock(clock.clone())
+            .build()
+            .unwrap();
         let mut consumer = queue.consumer();
         let region = Region::new(ALLOCATOR);
         for n in 1..=BURST {
-            let priority = if n % (BURST / 10) == 0 { Priority::LOW } else { NORMAL };
+            let priority = if n % (BURST / 10) == 0 {
+                Priority::LOW
+            } else {
+                NORMAL
+            };
             queue.send(n, options(n, priority.into())).unwrap();
         }
         let full = held(&region);
@@ -59,7 +66,10 @@ fn of_tenant(n: u64) -> SendOptions {
 }
 
 /// Lets tenants come and go one by one. A byte left by each would show.
-fn assert_tenants_leave_nothing(limits: TenantLimits, visit: fn(&PriorityQueue<u64>, &mut Consumer<u64>, u64)) {
+fn assert_tenants_leave_nothing(
+    limits: TenantLimits,
+    visit: fn(&PriorityQueue<u64>, &mut Consumer<u64>, u64),
+) {
     alone(|| {
         let clock = ManualClock::new();
         let builder = PriorityQueue::builder().clock(clock.clone()).observe();
@@ -99,7 +109,9 @@ fn nor_does_one_that_was_refused_or_replaced() {
 fn nor_does_one_whose_pause_and_own_limits_have_ended() {
     assert_tenants_leave_nothing(TenantLimits::new(), |queue, _, n| {
         let tenant = queue.tenant(n.to_string());
-        tenant.set_limits(Some(TenantLimits::new().weight(2))).unwrap();
+        tenant
+            .set_limits(Some(TenantLimits::new().weight(2)))
+            .unwrap();
         tenant.pause_for(HOUR);
         tenant.set_limits(None).unwrap();
         queue.tenant(format!("never paused {n}")).resume();

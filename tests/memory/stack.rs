@@ -23,10 +23,17 @@ type Scene = fn(&Queue, &mut Consumer<Large>);
 
 /// Plays each scene on a thread with so much stack, and on a queue that holds two messages.
 fn play(stack: usize, settings: fn(QueueBuilder<Large>) -> QueueBuilder<Large>, scenes: &[Scene]) {
-    for options in [NORMAL.into(), SendOptions::new(NORMAL).tenant("a").ttl(HOUR)] {
+    for options in [
+        NORMAL.into(),
+        SendOptions::new(NORMAL).tenant("a").ttl(HOUR),
+    ] {
         for &scene in scenes {
-            let queue = settings(Queue::builder().backoff(Backoff::none())).build().unwrap();
-            queue.send_batch(vec![([7; SIZE], options.clone()); 2]).unwrap();
+            let queue = settings(Queue::builder().backoff(Backoff::none()))
+                .build()
+                .unwrap();
+            queue
+                .send_batch(vec![([7; SIZE], options.clone()); 2])
+                .unwrap();
             let mut consumer = queue.consumer();
             let thread = thread::Builder::new().stack_size(stack);
             let playing = thread.spawn(move || scene(&queue, &mut consumer));
@@ -69,7 +76,12 @@ const RECEIVING: &[Scene] = &[
     |_, consumer| assert!(block_on(consumer.recv_async()).is_ok()),
     |_, consumer| assert!(consumer.recv_batch(2).unwrap().ack().is_ok()),
     |_, consumer| assert_eq!(consumer.try_recv_batch(2).unwrap().into_iter().count(), 2),
-    |_, consumer| block_on(consumer.recv_batch_async(2)).unwrap().nack().unwrap(),
+    |_, consumer| {
+        block_on(consumer.recv_batch_async(2))
+            .unwrap()
+            .nack()
+            .unwrap()
+    },
     |queue, consumer| {
         queue.close();
         consumer.run(|_| Ok(())).unwrap();
@@ -99,7 +111,11 @@ const OPERATING: &[Scene] = &[
         assert!(queue.cancel(id).is_some());
     },
     |queue, consumer| {
-        consumer.recv_batch(2).unwrap().fail(overtake::Failure::permanent("bad")).unwrap();
+        consumer
+            .recv_batch(2)
+            .unwrap()
+            .fail(overtake::Failure::permanent("bad"))
+            .unwrap();
         let revived = queue.redrive(|letter| u64::from(letter.id) == 1);
         assert!(revived + queue.take_dead_letters().len() <= 2);
     },
@@ -129,7 +145,11 @@ fn so_it_does_through_timers() {
         let clock = ManualClock::new();
         let builder = Queue::builder().clock(clock.clone()).ack_timeout(HOUR);
         let queue = builder.on_dead_letter(drop).build().unwrap();
-        assert!(queue.send([7; SIZE], SendOptions::new(NORMAL).ttl(2 * HOUR)).is_ok());
+        assert!(
+            queue
+                .send([7; SIZE], SendOptions::new(NORMAL).ttl(2 * HOUR))
+                .is_ok()
+        );
         let _hung = queue.consumer().recv_batch(1);
         clock.advance(2 * HOUR);
         assert_eq!(queue.stats().expired, 1);

@@ -72,7 +72,10 @@ impl Overlaps {
 fn no_tenant_passes_its_limit_and_nothing_is_lost_while_other_limits_change() {
     let limits = TenantLimits::new().max_in_flight(1).capacity(3);
     let builder = PriorityQueue::builder().backoff(Backoff::none());
-    let (queue, overlaps) = (builder.tenant_limits(limits).build().unwrap(), Overlaps::default());
+    let (queue, overlaps) = (
+        builder.tenant_limits(limits).build().unwrap(),
+        Overlaps::default(),
+    );
     let options = |(sender, serial): Job| {
         SendOptions::new(Priority::ALL[serial as usize % 10]).tenant(sender.to_string())
     };
@@ -88,7 +91,9 @@ fn no_tenant_passes_its_limit_and_nothing_is_lost_while_other_limits_change() {
         let own = limits.capacity(1 + round % 5).weight(2);
         tenant.set_limits((round % 3 == 1).then_some(own)).unwrap();
         tenant.pause_for(Duration::MAX);
-        queue.set_capacity([None, Some(2), Some(9)][round % 3]).unwrap();
+        queue
+            .set_capacity([None, Some(2), Some(9)][round % 3])
+            .unwrap();
         queue.set_max_in_flight([None, Some(1)][round % 2]).unwrap();
         tenant.resume();
     };
@@ -118,8 +123,17 @@ fn a_key_never_runs_twice_at_once_or_goes_back_and_its_last_update_runs() {
     let outcomes = run(&queue, options, handler, |_| ());
 
     assert!(outcomes.iter().all(|it| it.last() == Some(&Outcome::Acked)));
-    let count = |outcome| outcomes.concat().iter().filter(|it| **it == outcome).count() as u64;
+    let count = |outcome| {
+        outcomes
+            .concat()
+            .iter()
+            .filter(|it| **it == outcome)
+            .count() as u64
+    };
     let stats = queue.stats();
-    assert_eq!((count(Outcome::Acked), count(Outcome::Replaced)), (stats.acked, stats.replaced));
+    assert_eq!(
+        (count(Outcome::Acked), count(Outcome::Replaced)),
+        (stats.acked, stats.replaced)
+    );
     assert_eq!((stats.dead_letters, overlaps.found.into_inner()), (0, 0));
 }

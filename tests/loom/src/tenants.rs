@@ -13,7 +13,9 @@ fn of_tenant() -> SendOptions {
 
 fn limited(limits: TenantLimits, payloads: &[u8]) -> Queue {
     let queue = builder().tenant_limits(limits).build().unwrap();
-    queue.send_batch(payloads.iter().map(|it| (*it, of_tenant()))).unwrap();
+    queue
+        .send_batch(payloads.iter().map(|it| (*it, of_tenant())))
+        .unwrap();
     queue
 }
 
@@ -48,7 +50,9 @@ fn a_sender_moves_from_its_tenants_line_to_the_queues() {
 fn new_limits_wake_a_sender() {
     model(|| {
         let queue = limited(TenantLimits::new().capacity(1), &[1]);
-        spawn_with(&queue, |queue| queue.tenant("a").set_limits(Some(TenantLimits::new())));
+        spawn_with(&queue, |queue| {
+            queue.tenant("a").set_limits(Some(TenantLimits::new()))
+        });
 
         queue.send(2, of_tenant()).unwrap();
         assert_eq!(queue.len(), 2);
@@ -86,6 +90,9 @@ fn the_end_of_a_pause_wakes_a_task() {
         queue.tenant("a").pause_for(Duration::MAX);
         spawn_with(&queue, |queue| queue.tenant("a").resume());
 
-        assert_eq!(block_on(queue.consumer().recv_async()).unwrap().ack(), Ok(1));
+        assert_eq!(
+            block_on(queue.consumer().recv_async()).unwrap().ack(),
+            Ok(1)
+        );
     });
 }

@@ -7,7 +7,9 @@ use overtake::{Outcome, Priority, SendOptions, Ticket};
 use crate::support::*;
 
 fn tracked(queue: &Queue, payload: u8) -> Ticket {
-    let (options, ticket) = SendOptions::new(Priority::NORMAL).coalesce_key("key").tracked();
+    let (options, ticket) = SendOptions::new(Priority::NORMAL)
+        .coalesce_key("key")
+        .tracked();
     queue.send(payload, options).unwrap();
     ticket
 }
