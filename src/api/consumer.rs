@@ -38,7 +38,7 @@ impl<T: Send + 'static> Consumer<T> {
     /// [`Closed`](RecvError::Closed) once the queue is [closed](crate::PriorityQueue::close) and
     /// its work is done. [`PrefetchFull`](RecvError::PrefetchFull) if only deliveries that this
     /// consumer dropped in `Cumulative` mode hold it up, where a broker's client would hang.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn recv(&mut self) -> Result<Delivery<T>, RecvError> {
         self.recv_by(Deadline::Never)
     }
@@ -49,7 +49,7 @@ impl<T: Send + 'static> Consumer<T> {
     ///
     /// [`Closed`](RecvError::Closed); else [`PrefetchFull`](RecvError::PrefetchFull) if the
     /// consumer has no room or its dropped deliveries hold it up; else [`Empty`](RecvError::Empty).
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn try_recv(&mut self) -> Result<Delivery<T>, RecvError> {
         self.recv_by(Deadline::NOW)
     }
@@ -59,7 +59,7 @@ impl<T: Send + 'static> Consumer<T> {
     /// # Errors
     ///
     /// As for [`try_recv`](Self::try_recv).
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn recv_timeout(&mut self, timeout: Duration) -> Result<Delivery<T>, RecvError> {
         self.recv_by(Deadline::In(timeout))
     }
@@ -246,7 +246,7 @@ struct Recv<'a, T> {
 impl<T: Send + 'static> Future for Recv<'_, T> {
     type Output = Result<Delivery<T>, RecvError>;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         ready!(self.pace.poll(context));
         let poll = self.consumer.poll_recv(Kind::Future, context);
@@ -282,7 +282,7 @@ impl<T> Drop for Recv<'_, T> {
 impl<T: Send + 'static> futures_core::Stream for Consumer<T> {
     type Item = Delivery<T>;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Delivery<T>>> {
         let this = self.get_mut();
         ready!(this.stream_pace.poll(context));

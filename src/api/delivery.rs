@@ -122,7 +122,7 @@ impl<T> Delivery<T> {
 
 impl<T: Send + 'static> Delivery<T> {
     /// The message is done. Returns its payload.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn ack(mut self) -> Result<T, SettleError> {
         let Unsettled {
             payload,

@@ -21,7 +21,7 @@ impl<T: Send + 'static> PriorityQueue<T> {
     /// # Errors
     ///
     /// A [`SendError`], with the payload, if the queue is closed or refuses the message.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn send(
         &self,
         payload: T,
@@ -35,7 +35,7 @@ impl<T: Send + 'static> PriorityQueue<T> {
     /// # Errors
     ///
     /// As for `send`, and [`Full`](SendError::Full) where that would wait.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn try_send(
         &self,
         payload: T,
@@ -49,7 +49,7 @@ impl<T: Send + 'static> PriorityQueue<T> {
     /// # Errors
     ///
     /// As for `send`, and [`Full`](SendError::Full) when the time is up.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn send_timeout(
         &self,
         payload: T,
