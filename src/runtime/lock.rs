@@ -2,12 +2,13 @@
 //!
 //! Atomic operations set the queue's speed, and an ordinary mutex needs one to unlock, to learn
 //! whether anyone sleeps on it. This lock is released by a plain store. Nobody is woken by that, so
-//! a thread that has waited long takes short naps, and any others sleep in line behind it.
+//! a thread that has waited long takes short naps, and any others sleep in line behind it. If
+//! its wait gets longer than [`PATIENCE`], newcomers have to join that line too.
 
 use std::hint::spin_loop;
 use std::sync::atomic::Ordering::Relaxed;
 pub(super) use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 pub(super) use std::{thread, thread_local};
 
 use crossbeam_utils::{Backoff, CachePadded};
@@ -15,8 +16,13 @@ pub(super) use parking_lot::Mutex;
 use spin::mutex::SpinMutex;
 pub(super) use spin::mutex::SpinMutexGuard as Guard;
 
+/// How long a busy thread may keep the lock from one that waits for it.
+const PATIENCE: Duration = Duration::from_micros(250);
+
 pub(super) struct Lock<T> {
     value: SpinMutex<T>,
+    /// Whether the first in line has run out of patience.
+    is_reserved: CachePadded<AtomicBool>,
     contention: CachePadded<Contention>,
 }
 
@@ -33,24 +39,34 @@ impl<T> Lock<T> {
     pub(super) fn new(value: T) -> Self {
         Self {
             value: SpinMutex::new(value),
+            is_reserved: CachePadded::default(),
             contention: CachePadded::default(),
         }
     }
 
     #[inline(always)]
     pub(super) fn lock(&self) -> Guard<'_, T> {
-        match self.value.try_lock() {
+        match self.try_lock() {
             Some(guard) => guard,
             None => self.lock_contended(),
+        }
+    }
+
+    #[inline(always)]
+    fn try_lock(&self) -> Option<Guard<'_, T>> {
+        match self.is_reserved.load(Relaxed) {
+            true => None,
+            false => self.value.try_lock(),
         }
     }
 
     #[cold]
     fn lock_contended(&self) -> Guard<'_, T> {
         self.contention.arrived.fetch_add(1, Relaxed);
+        let start = Instant::now();
         let guard = self
-            .lock_in_a_lull()
-            .unwrap_or_else(|| self.lock_after_naps());
+            .lock_in_a_lull(start)
+            .unwrap_or_else(|| self.lock_after_naps(start));
         self.contention.entered.fetch_add(1, Relaxed);
         guard
     }
@@ -58,38 +74,47 @@ impl<T> Lock<T> {
     /// Two threads that take turns at every operation spend their time passing cache lines to and
     /// fro. So a thread that finds the lock taken lets the holder finish its burst: it waits until
     /// the lock stays free for a moment. After some tens of microseconds it stops being polite.
-    fn lock_in_a_lull(&self) -> Option<Guard<'_, T>> {
+    fn lock_in_a_lull(&self, start: Instant) -> Option<Guard<'_, T>> {
         const ROUNDS: u32 = 20;
         const LULL: u32 = 8;
         let stays_free = |_| {
             spin_loop();
             !self.value.is_locked()
         };
-        (0..ROUNDS).find_map(|round| {
+        for round in 0..ROUNDS {
             // The holder may be waiting for this very core.
             if round >= 3 {
                 thread::yield_now();
             }
             (0..1 << round.min(6)).for_each(|_| spin_loop());
-            (0..LULL).all(stays_free).then(|| self.value.try_lock())?
-        })
+            if (0..LULL).all(stays_free)
+                && let Some(guard) = self.try_lock()
+            {
+                return Some(guard);
+            }
+            if round >= 3 && start.elapsed() > PATIENCE {
+                break;
+            }
+        }
+        None
     }
 
-    fn lock_after_naps(&self) -> Guard<'_, T> {
-        const TRIES: u32 = 256;
-        const LONGEST_NAP: Duration = Duration::from_micros(500);
+    fn lock_after_naps(&self, start: Instant) -> Guard<'_, T> {
+        const TRIES: u32 = 128;
+        const NAPS: [Duration; 2] = [Duration::from_micros(10), Duration::from_millis(1)];
         let try_lock = |_| {
             spin_loop();
             (!self.value.is_locked()).then(|| self.value.try_lock())?
         };
         let _first_in_line = self.contention.line.lock();
-        let mut nap = Duration::from_micros(10);
         loop {
+            let waited = start.elapsed();
+            self.is_reserved.store(waited > PATIENCE, Relaxed);
             if let Some(guard) = (0..TRIES).find_map(try_lock) {
+                self.is_reserved.store(false, Relaxed);
                 return guard;
             }
-            thread::sleep(nap);
-            nap = LONGEST_NAP.min(2 * nap);
+            thread::sleep((waited / 16).clamp(NAPS[0], NAPS[1]));
         }
     }
 

@@ -16,7 +16,8 @@ pub enum Outcome {
     Dead(DeadReason),
     /// A newer message with its [coalescing key](crate::SendOptions::coalesce_key) took its place.
     Replaced,
-    /// It was cancelled or drained, or was left when the queue ended.
+    /// It was cancelled or drained, or was left when the queue ended. What a durable queue leaves stays
+    /// on its disk, for the next run.
     Withdrawn,
     /// The queue never accepted it: the send was refused or dropped, or the options were not used.
     NotSent,

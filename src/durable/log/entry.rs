@@ -102,7 +102,11 @@ const TEXT_PREFIX_LEN: usize = 4;
 
 /// The most bytes that the record of a message takes.
 pub(super) fn message_len(names: &Names, progress: &Progress, payload_len: usize) -> u64 {
-    let names: usize = names.iter().map(key_len).sum();
+    let names: usize = [&names.tenant, &names.group, &names.key]
+        .into_iter()
+        .flatten()
+        .map(key_len)
+        .sum();
     (BARE_LEN + 4 + names + PROGRESS_LEN + error_len(progress) + payload_len) as u64
 }
 
