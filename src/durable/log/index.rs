@@ -6,6 +6,7 @@ use super::Fault;
 use super::entry::{self, Message};
 use super::frame::Span;
 use super::id_map::IdMap;
+use super::occupancy::Occupancy;
 use super::reader;
 use super::segments::Segments;
 use super::space::{Share, Usage};
@@ -19,6 +20,7 @@ pub(super) struct Index {
     borrowers: BTreeMap<u64, MessageId>,
     notes: BTreeMap<NoteId, (Note, Span)>,
     usage: Usage,
+    occupancy: Occupancy,
     next_id: MessageId,
 }
 
@@ -48,12 +50,18 @@ impl Index {
             borrowers: BTreeMap::new(),
             notes: BTreeMap::new(),
             usage: Usage::default(),
+            occupancy: Occupancy::default(),
             next_id,
         }
     }
 
     pub(super) fn usage(&self) -> &Usage {
         &self.usage
+    }
+
+    /// The position of a record that no live one precedes, if any is live.
+    pub(super) fn first_live(&self) -> Option<u64> {
+        self.occupancy.first()
     }
 
     pub(super) fn next_id(&self) -> MessageId {
@@ -157,6 +165,7 @@ impl Index {
             Change::Note(id, note) => {
                 self.remove_note(id);
                 self.usage.add(note_share(&note, span));
+                self.occupancy.add(span.start);
                 self.notes.insert(id, (note, span));
             }
             Change::Forget(id) => self.remove_note(id),
@@ -174,13 +183,15 @@ impl Index {
     }
 
     fn add(&mut self, id: MessageId, slot: Slot) {
-        let (share, borrowed) = (slot.share(), slot.borrowed());
+        let (start, share, borrowed) = (slot.start, slot.share(), slot.borrowed());
         if let Some(earlier) = self.messages.insert(id, slot) {
             self.discount(&earlier);
         }
         self.usage.add(share);
+        self.occupancy.add(start);
         if let Some((lender, _)) = borrowed {
             self.borrowers.insert(lender.start, id);
+            self.occupancy.add(lender.start);
         }
     }
 
@@ -192,14 +203,17 @@ impl Index {
 
     fn discount(&mut self, slot: &Slot) {
         self.usage.remove(slot.share());
+        self.occupancy.remove(slot.start);
         if let Some((lender, _)) = slot.borrowed() {
             self.borrowers.remove(&lender.start);
+            self.occupancy.remove(lender.start);
         }
     }
 
     fn remove_note(&mut self, id: NoteId) {
         if let Some((note, span)) = self.notes.remove(&id) {
             self.usage.remove(note_share(&note, span));
+            self.occupancy.remove(span.start);
         }
     }
 }

@@ -5,7 +5,7 @@
 //! | [`frame`], [`entry`], [`head`] | the bytes |
 //! | [`segments`] | the files, as one run of bytes |
 //! | [`reader`], [`writer`] | records out of it and into it |
-//! | [`index`], [`id_map`] | what is live, and where |
+//! | [`index`], [`id_map`], [`occupancy`] | what is live, and where |
 //! | [`pending`] | what is still to be written |
 //! | [`space`], [`upkeep`] | whether there is room, and making it |
 //! | [`replay`], [`repair`] | from a folder to a log, and past damage |
@@ -19,6 +19,7 @@ mod frame;
 mod head;
 mod id_map;
 mod index;
+mod occupancy;
 mod pending;
 mod reader;
 mod repair;
@@ -251,12 +252,10 @@ impl Log {
             segment.abandon(&self.segments);
         }
         let result = self.attempt(|| {
-            if self.with_writer(|writer| writer.index.message_count() == 0 && writer.end() > 0) {
-                match self.start_afresh() {
-                    // The old files then stay until the next clean end.
-                    Err(Fault::Passing(_)) => {}
-                    done => done?,
-                }
+            match self.tidy_up() {
+                // The old files then stay until the next run.
+                Err(Fault::Passing(_)) => {}
+                done => done?,
             }
             self.sync_to(Reach::CleanEnd)
         });

@@ -160,14 +160,9 @@ impl Replay {
 impl Log {
     /// Deletes the segments that are not needed, and makes the reserves if the disk has room.
     fn prepare(&self) -> Result<(), Fault> {
-        let (start, end) = self.with_writer(|writer| (writer.start, writer.end()));
-        for range in self.segments.ranges() {
-            if range.end <= start {
-                self.delete_first(range)?;
-            }
-        }
+        self.delete_passed()?;
         if self.with_writer(|writer| writer.budget().exceeds_limit()) {
-            self.segments.truncate(end)?;
+            self.segments.truncate(self.with_writer(|writer| writer.end()))?;
             self.with_writer(|writer| writer.review(&self.segments));
         }
         let mut new = self.new_segment.lock();

@@ -243,14 +243,9 @@ impl Budget<'_> {
             });
         }
 
-        // In the first two cases the limit has to give way, or the queue would be stuck. They arise
-        // in a folder that was filled under a higher limit.
-        let is_full = self.space.is_disk_full();
+        // Only a folder that was filled under a higher limit can be taken past the limit by this.
         if waiting.is_some() && !self.fits_after_compaction(need) {
-            return Some(self.grow(need.is_send || is_full));
-        }
-        if self.room < 0 && !is_full {
-            return Some(self.grow(false));
+            return Some(self.grow(need.is_send || self.space.is_disk_full()));
         }
 
         let garbage = self.best_room - self.room;

@@ -87,7 +87,9 @@ impl Log {
                 Err(Fault::Passing(_)) => {}
                 grown => grown?,
             },
-            Some(Step::Compact) => self.compact()?,
+            Some(Step::Compact) if self.compact()? => {}
+            // The floor is missing, as after a lowered limit, so the limit has to give way.
+            Some(Step::Compact) => self.grow(new, self.next_segment_len())?,
             Some(Step::ReuseFirst) => self.reuse(layout.first, layout.last.end)?,
             Some(Step::DeleteFirst) => self.delete_first(layout.first)?,
             Some(Step::DeleteLast) => self.delete_last()?,
@@ -96,9 +98,19 @@ impl Log {
         Ok(true)
     }
 
+    /// For the end of a run: gives back the room that takes no copying of messages.
+    pub(super) fn tidy_up(&self) -> Result<(), Fault> {
+        let (count, end) = self.with_writer(|it| (it.index.message_count(), it.end()));
+        if count == 0 && end > 0 {
+            return self.start_afresh();
+        }
+        self.with_writer(Writer::skip_garbage);
+        self.delete_passed()
+    }
+
     /// Moves the notes of a log without messages to new segments, and deletes all that ever held a
     /// payload.
-    pub(super) fn start_afresh(&self) -> Result<(), Fault> {
+    fn start_afresh(&self) -> Result<(), Fault> {
         let (end, needed) = self.with_writer(|writer| (writer.end(), writer.index.usage().size()));
         let truncated = self.segments.truncate(end);
         self.with_writer(|writer| writer.review(&self.segments));
@@ -106,8 +118,8 @@ impl Log {
 
         let mut new = None;
         while self.with_writer(|writer| writer.unwritten()) < needed {
-            let len = self.with_writer(|writer| writer.budget().next_segment_len());
-            self.grow(&mut new, len.min(needed.next_multiple_of(BLOCK as u64)))?;
+            let len = needed.next_multiple_of(BLOCK as u64);
+            self.grow(&mut new, len.min(self.next_segment_len()))?;
         }
         self.write_with(|writer| {
             for (id, note) in writer.index.notes().collect::<Vec<_>>() {
@@ -117,8 +129,7 @@ impl Log {
             writer.end_batch(&self.segments)
         })?;
 
-        let old = self.segments.ranges().into_iter();
-        (old.filter(|range| range.end <= end)).try_for_each(|range| self.delete_first(range))?;
+        self.delete_passed()?;
         Ok(self.segments.disk().sync()?)
     }
 
@@ -149,6 +160,10 @@ impl Log {
         Ok(())
     }
 
+    fn next_segment_len(&self) -> u64 {
+        self.with_writer(|writer| writer.budget().next_segment_len())
+    }
+
     fn add_last(&self, range: Range<u64>, file: Arc<dyn File>) -> Result<(), Fault> {
         // A send in a file whose name a power cut can undo would not be safe.
         self.segments.disk().sync()?;
@@ -159,15 +174,11 @@ impl Log {
         Ok(())
     }
 
-    fn compact(&self) -> Result<(), Fault> {
-        let range = self.with_writer(|writer| {
-            if writer.index.usage().size() == 0 {
-                writer.start = writer.end();
-            }
-            writer.start..writer.end()
-        });
-        if range.is_empty() {
-            return Ok(());
+    /// Returns `false` if there is no room to copy even the first record.
+    fn compact(&self) -> Result<bool, Fault> {
+        let (skipped, range) = self.with_writer(|it| (it.skip_garbage(), it.start..it.end()));
+        if skipped || range.is_empty() {
+            return Ok(true);
         }
         let mut buffer = Vec::new();
         let mut found = reader::read_some(&self.segments, range.clone(), &mut buffer)?.peekable();
@@ -193,9 +204,7 @@ impl Log {
                     Ok(true) => continue,
                     Err(fault @ Fault::Fatal(_)) => return Err(fault),
                     Err(fault) => result = Err(fault),
-                    // The segment that was just passed has to be reused first.
-                    Ok(false) if start > range.start => {}
-                    Ok(false) => result = Err(Fault::Passing(StorageFull.into())),
+                    Ok(false) => {}
                 }
                 end = start;
                 break;
@@ -203,7 +212,8 @@ impl Log {
             writer.end_batch(&self.segments)?;
             writer.start = end;
             result
-        })
+        })?;
+        Ok(end > range.start)
     }
 
     /// Returns `false` if there is no room for the copy.
@@ -242,7 +252,7 @@ impl Log {
             Ok(file) => file,
             Err(_) => return self.delete_first(first),
         };
-        self.sync_to(Reach::HeadToo)?;
+        self.sync_start_past(first.end)?;
         let (from, to) = (segments::name(first.start), segments::name(end));
         if self.segments.disk().rename(&from, &to).is_err() {
             return self.delete_first(first);
@@ -252,10 +262,16 @@ impl Log {
         self.add_last(end..end + (first.end - first.start), file)
     }
 
-    pub(super) fn delete_first(&self, first: Range<u64>) -> Result<(), Fault> {
-        if self.head.lock().synced_start < first.end {
-            self.sync_to(Reach::HeadToo)?;
-        }
+    /// Deletes all segments that lie before the start.
+    pub(super) fn delete_passed(&self) -> Result<(), Fault> {
+        let start = self.with_writer(|writer| writer.start);
+        let ranges = self.segments.ranges().into_iter();
+        let mut passed = ranges.filter(|range| range.end <= start);
+        passed.try_for_each(|range| self.delete_first(range))
+    }
+
+    fn delete_first(&self, first: Range<u64>) -> Result<(), Fault> {
+        self.sync_start_past(first.end)?;
         self.with_writer(|writer| {
             self.segments.forget(first.start);
             writer.review(&self.segments);
@@ -263,6 +279,14 @@ impl Log {
         });
         let removed = self.segments.disk().remove(&segments::name(first.start));
         removed.map_err(Fault::Passing)
+    }
+
+    /// Makes sure that no crash can bring back a need for what lies before `position`.
+    fn sync_start_past(&self, position: u64) -> Result<(), Fault> {
+        if self.head.lock().synced_start < position {
+            self.sync_to(Reach::HeadToo)?;
+        }
+        Ok(())
     }
 
     fn delete_last(&self) -> Result<(), Fault> {

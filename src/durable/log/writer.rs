@@ -44,6 +44,13 @@ impl Writer {
         self.space.budget(usage, self.start, self.end())
     }
 
+    /// Moves the start past what is known to be garbage, and returns whether it moved.
+    pub(super) fn skip_garbage(&mut self) -> bool {
+        let (before, first_live) = (self.start, self.index.first_live());
+        self.start = before.max(first_live.unwrap_or(self.end()));
+        self.start > before
+    }
+
     /// Call this when a segment has come or gone.
     pub(super) fn review(&mut self, segments: &Segments) {
         self.space.layout = segments.layout(self.end());
