@@ -35,7 +35,10 @@ impl Demand {
     }
 
     pub(super) fn lowest(&self) -> Option<Priority> {
-        self.0.iter().position(|count| *count > 0).map(Priority::of_lane)
+        self.0
+            .iter()
+            .position(|count| *count > 0)
+            .map(Priority::of_lane)
     }
 }
 
@@ -47,6 +50,8 @@ pub(super) struct Claim {
     pub(super) queue: Demand,
     /// In the order of the batch. Each counts as a use of its tenant.
     pub(super) tenants: Vec<(TenantId, Demand)>,
+    /// The waiting messages that it will replace. If one of them goes, it needs more room.
+    pub(super) replaces: Vec<MessageId>,
 }
 
 impl Claim {
@@ -138,11 +143,20 @@ impl Admission {
     /// How many of a demand's messages find no place beside `taken` others, if they are sent
     /// lowest first. Returns and headroom can leave a scope over its capacity, and a newcomer does
     /// not pay for that.
-    pub(super) fn shortfall(&self, demand: &Demand, capacity: Option<usize>, taken: usize) -> usize {
+    pub(super) fn shortfall(
+        &self,
+        demand: &Demand,
+        capacity: Option<usize>,
+        taken: usize,
+    ) -> usize {
         let Some(capacity) = capacity else { return 0 };
         let lanes = self.headroom.iter().zip(demand.0);
         let full = lanes.fold(taken, |taken, (headroom, count)| {
-            taken + capacity.saturating_add(*headroom).saturating_sub(taken).min(count)
+            taken
+                + capacity
+                    .saturating_add(*headroom)
+                    .saturating_sub(taken)
+                    .min(count)
         });
         taken + demand.count() - full
     }
@@ -245,6 +259,16 @@ impl Admission {
             && self.first_in(scope).is_some()
         {
             self.stirred.insert(id);
+        }
+    }
+
+    /// Has the first of every line looked at. A changed capacity can end the hopes of a sender that
+    /// stands in another line.
+    pub(super) fn stir_all(&mut self) {
+        for (scope, _) in &self.lines {
+            if let Scope::Tenant(id) = scope {
+                self.stirred.insert(*id);
+            }
         }
     }
 

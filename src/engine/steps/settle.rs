@@ -47,13 +47,19 @@ impl<T> Engine<T> {
     #[inline]
     fn find_in_flight(&self, receipt: &Receipt) -> Result<Slot, SettleError> {
         let found = self.find_delivered(receipt);
-        let (slot, _) = (found.filter(|(_, place)| place.is_in_flight())).ok_or(SettleError::Stale)?;
+        let (slot, _) =
+            (found.filter(|(_, place)| place.is_in_flight())).ok_or(SettleError::Stale)?;
         Ok(slot)
     }
 
     /// Acks one delivery alone.
     #[inline]
-    pub(crate) fn ack(&mut self, consumer: ConsumerId, receipt: &Receipt, now: &Now) -> Result<(), SettleError> {
+    pub(crate) fn ack(
+        &mut self,
+        consumer: ConsumerId,
+        receipt: &Receipt,
+        now: &Now,
+    ) -> Result<(), SettleError> {
         if receipt.is_plain() {
             self.credit_acks(consumer, 1);
             return Ok(());
@@ -77,7 +83,12 @@ impl<T> Engine<T> {
 
     /// Acks all that a `Cumulative` consumer received up to a delivery, or else all of it. Says
     /// how many those were.
-    pub(crate) fn ack_through(&mut self, consumer: ConsumerId, last: Option<&Receipt>, now: &Now) -> usize {
+    pub(crate) fn ack_through(
+        &mut self,
+        consumer: ConsumerId,
+        last: Option<&Receipt>,
+        now: &Now,
+    ) -> usize {
         let (last, mut count) = (last.map_or(Token::MAX, |receipt| receipt.token), 0);
         // If the id is another consumer's by now, all of that one's tokens are later.
         while let Some(account) = self.consumers.get(consumer)
@@ -138,10 +149,15 @@ impl<T> Engine<T> {
     /// A delivery that is dropped in `Cumulative` mode waits for a later ack to cover it.
     fn keep_in_flight(&mut self, consumer: ConsumerId, slot: Slot, now: &Now) {
         let message = &self.messages[slot];
+        let (group, key) = (message.group, message.key);
         self.consumers.keep_dropped(consumer, message.token, slot);
-        if let Some(group) = message.group {
+        if let Some(group) = group {
             self.groups[group].set_dropped(consumer);
             self.update_group(group, now);
+        }
+        if let Some(key) = key {
+            self.keys[key].set_dropped(consumer);
+            self.update_key(key);
         }
         self.update_consumer(consumer);
     }
@@ -234,7 +250,12 @@ impl<T> Engine<T> {
     }
 
     /// Moves a delivery's deadline, if it has one, to `by` from now.
-    pub(crate) fn extend(&mut self, receipt: &Receipt, by: Option<Duration>, now: &Now) -> Result<(), SettleError> {
+    pub(crate) fn extend(
+        &mut self,
+        receipt: &Receipt,
+        by: Option<Duration>,
+        now: &Now,
+    ) -> Result<(), SettleError> {
         if receipt.is_plain() {
             return Ok(());
         }
