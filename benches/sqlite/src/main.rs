@@ -2,8 +2,10 @@
 //!
 //! An argument picks rows by name, such as `16` or `backlog`. `--quick` takes one round with a
 //! tenth of the messages: enough to see that all is in order, not to quote.
+//! `4GB` alone asks for a backlog far beyond memory, which takes another minute and 7 GB of disk.
 //! The queues live in the temporary directory (`TMPDIR`), which must be on the disk to measure.
 
+mod beyond_memory;
 mod queue;
 mod table;
 
@@ -67,6 +69,9 @@ fn main() -> Result<()> {
     } else {
         (1, 10)
     };
+    if filters == ["4GB"] {
+        return beyond_memory::print(divisor);
+    }
     let selects = |name: &str| filters.is_empty() || filters.iter().any(|it| name.contains(it));
     if !selects("backlog") && !SHAPES.iter().any(|(name, ..)| selects(name)) {
         return Err(format!("no row's name contains {filters:?}").into());
@@ -98,7 +103,7 @@ fn main() -> Result<()> {
 
 fn print_times_to_open(divisor: usize) -> Result<()> {
     println!("\n| Backlog | Open, ms | µs a message |\n|--:|--:|--:|");
-    for count in [250_000, 500_000, 1_000_000, 2_000_000].map(|count| count / divisor) {
+    for count in [250_000, 1_000_000].map(|count| count / divisor) {
         let seconds = time_to_open(count)?;
         let each = seconds * 1e6 / count as f64;
         println!("| {count} | {:.0} | {each:.2} |", seconds * 1e3);

@@ -162,7 +162,8 @@ impl Log {
     fn prepare(&self) -> Result<(), Fault> {
         self.delete_passed()?;
         if self.with_writer(|writer| writer.budget().exceeds_limit()) {
-            self.segments.truncate(self.with_writer(|writer| writer.end()))?;
+            self.segments
+                .truncate(self.with_writer(|writer| writer.end()))?;
             self.with_writer(|writer| writer.review(&self.segments));
         }
         let mut new = self.new_segment.lock();

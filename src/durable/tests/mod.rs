@@ -6,6 +6,7 @@ mod damage;
 mod double;
 mod fixture;
 mod harness;
+mod queue;
 mod room;
 mod syncing;
 mod workload;

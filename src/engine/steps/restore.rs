@@ -45,7 +45,13 @@ impl<T> Engine<T> {
         let interrupted = in_flight
             .take_while(|it| it.progress.stage == Stage::InFlight)
             .count();
-        for record in contents.messages {
+        // The list gives its memory back as it goes, so that a backlog is never held twice.
+        let mut records = contents.messages;
+        records.reverse();
+        while let Some(record) = records.pop() {
+            if records.len() < records.capacity() / 8 * 7 {
+                records.shrink_to_fit();
+            }
             match record.progress.stage {
                 Stage::Dead {
                     order,
