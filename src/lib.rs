@@ -153,12 +153,12 @@ pub use api::queue::PriorityQueue;
 pub use api::tenant::Tenant;
 pub use api::ticket::Ticket;
 pub use api::view::{InFlight, View, Waiting};
-#[cfg(feature = "serde")]
-pub use config::{deserialize_duration, deserialize_rate_limit, deserialize_settings};
 pub use config::{
     AckMode, Backoff, ConfigError, ConsumerConfig, Dispatch, Order, Overflow, QueueConfig,
     TenantLimits,
 };
+#[cfg(feature = "serde")]
+pub use config::{deserialize_duration, deserialize_rate_limit, deserialize_settings};
 #[cfg(feature = "durable")]
 pub use durable::{MAX_PAYLOAD_LEN, OpenError, OpenErrorKind, Salvaged, Undecodable};
 pub use runtime::ManualClock;

@@ -12,7 +12,7 @@ mod tests;
 mod worker;
 
 use std::error::Error;
-use std::io;
+use std::io::{self, Write};
 use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -78,8 +78,7 @@ fn print_settings(config: &Path) -> Result<()> {
     PriorityQueue::<Sms>::builder()
         .config(settings.queue.clone())
         .build()?;
-    println!("{settings:#?}");
-    Ok(())
+    Ok(writeln!(io::stdout(), "{settings:#?}")?)
 }
 
 #[tokio::main]

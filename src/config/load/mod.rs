@@ -81,6 +81,12 @@ pub fn deserialize_duration<'de, D: Deserializer<'de>>(
 /// Reads a rate limit in the forms that a [`QueueConfig`] takes, such as `"100 per 1m"` or
 /// `"none"`, for [`set_rate_limit`](crate::PriorityQueue::set_rate_limit).
 ///
+/// ```
+/// let limit = overtake::deserialize_rate_limit(serde_json::json!("10/s"))?;
+/// assert_eq!(limit, Some((10, std::time::Duration::from_secs(1))));
+/// # Ok::<(), serde_json::Error>(())
+/// ```
+///
 /// # Errors
 ///
 /// If the value is not a rate.
