@@ -12,4 +12,5 @@ mod format1;
 mod kill;
 mod payloads;
 mod reopen;
+mod restore;
 mod support;

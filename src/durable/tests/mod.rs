@@ -7,6 +7,7 @@ mod double;
 mod fixture;
 mod harness;
 mod queue;
+mod restore;
 mod room;
 mod syncing;
 mod workload;
