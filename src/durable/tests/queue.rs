@@ -38,7 +38,7 @@ impl<'a> Run<'a> {
             .rate_limit(20, Duration::from_secs(1))
             .memory_limit([1, 3000, 1 << 20][rng.usize(..3)])
             .disk_limit(64 << 10);
-        let opened = builder.open_disk(|| Ok(disk.shared()), Tolerate::Nothing);
+        let opened = builder.open_disk(|| Ok(disk.shared()), Tolerate::Nothing, None);
         let (queue, _) = opened.unwrap();
 
         let mut found: BTreeMap<_, String> = queue.browse(|view| {
