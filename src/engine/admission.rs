@@ -169,18 +169,18 @@ impl Admission {
         self.shortfall(demand, room.capacity, room.waiting + reserved) == 0
     }
 
-    /// Judges a claim that stands at `place`, or else is a newcomer.
+    /// Judges a claim that has stood in line since `arrival`, or else is a newcomer.
     pub(super) fn judge(
         &self,
         claim: &Claim,
-        place: Option<PlaceInLine>,
+        arrival: Option<u64>,
         room: impl Fn(Scope) -> Room,
     ) -> Fit {
         let mut demands = claim.demands();
         if demands.any(|(scope, demand)| self.shortfall(demand, room(scope).capacity, 0) > 0) {
             return Fit::Never;
         }
-        let Some(place) = place.or_else(|| self.place_for(claim)) else {
+        let Some(place) = self.place_for(claim, arrival) else {
             return Fit::Now;
         };
         let obstacle = claim.demands().find(|&(scope, demand)| {
@@ -190,11 +190,11 @@ impl Admission {
         obstacle.map_or(Fit::Now, |(scope, _)| Fit::Later(scope))
     }
 
-    /// Where a newcomer would stand; `None` if it needs no room.
-    fn place_for(&self, claim: &Claim) -> Option<PlaceInLine> {
+    /// Where a claim stands, or would; `None` if it needs no room.
+    fn place_for(&self, claim: &Claim, arrival: Option<u64>) -> Option<PlaceInLine> {
         Some(PlaceInLine {
             priority: Reverse(claim.queue.lowest()?),
-            arrival: self.arrivals,
+            arrival: arrival.unwrap_or(self.arrivals),
         })
     }
 
@@ -207,8 +207,8 @@ impl Admission {
         (*found == scope).then_some(*place)
     }
 
-    pub(super) fn join(&mut self, claim: Claim, scope: Scope) -> PlaceInLine {
-        let place = self.place_for(&claim).expect("it needs room");
+    pub(super) fn join(&mut self, claim: Claim, scope: Scope, arrival: Option<u64>) -> PlaceInLine {
+        let place = self.place_for(&claim, arrival).expect("it needs room");
         self.arrivals += 1;
         self.lines.insert((scope, place));
         self.blocked.insert(place, (claim, scope));
@@ -282,7 +282,7 @@ impl Admission {
         loop {
             let place = self.next_to_judge(&room)?;
             let (claim, _) = self.leave(place)?;
-            let turn = match self.judge(&claim, Some(place), &room) {
+            let turn = match self.judge(&claim, Some(place.arrival), &room) {
                 Fit::Later(scope) => {
                     self.lines.insert((scope, place));
                     self.blocked.insert(place, (claim, scope));
@@ -306,7 +306,7 @@ impl Admission {
             let first = self.first_in(scope)?;
             let (claim, _) = &self.blocked[&first];
             let (_, demand) = claim.demands().find(|(of, _)| *of == scope)?;
-            let is_hopeless = || self.judge(claim, Some(first), &room) == Fit::Never;
+            let is_hopeless = || self.judge(claim, Some(first.arrival), &room) == Fit::Never;
             (self.fits(scope, demand, room(scope)) || is_hopeless()).then_some(first)
         };
         let mut best = can_leave(Scope::Queue);

@@ -109,7 +109,7 @@ impl<T> Engine<T> {
         messages: &[Outgoing<T>],
         place: &mut Option<PlaceInLine>,
     ) -> Result<Permit, NotAdmitted> {
-        let mut turn = None;
+        let (mut turn, arrival) = (None, place.map(|standing| standing.arrival));
         if let Some(standing) = *place {
             if !self.is_closed() && self.admission.is_blocked(standing) {
                 return Err(NotAdmitted::Blocked(standing));
@@ -124,7 +124,7 @@ impl<T> Engine<T> {
                 victims: Vec::new(),
             });
         }
-        self.admit_within_capacity(messages, turn, place)
+        self.admit_within_capacity(messages, turn, arrival, place)
     }
 
     #[inline(never)]
@@ -132,15 +132,16 @@ impl<T> Engine<T> {
         &mut self,
         messages: &[Outgoing<T>],
         turn: Option<MessageId>,
+        arrival: Option<u64>,
         place: &mut Option<PlaceInLine>,
     ) -> Result<Permit, NotAdmitted> {
         let demands = messages.iter().map(|it| (it.options.priority, it.names()));
         let claim = self.claim(demands);
-        let victims = match self.judge(&claim) {
+        let victims = match self.judge(&claim, arrival) {
             _ if turn.is_some() => Some(Vec::new()),
             Fit::Now => Some(Vec::new()),
             Fit::Later(scope) if self.config.overflow == Overflow::Block => {
-                let standing = self.admission.join(claim, scope);
+                let standing = self.admission.join(claim, scope, arrival);
                 return Err(NotAdmitted::Blocked(*place.insert(standing)));
             }
             Fit::Later(_) => self.choose_victims(&claim),
@@ -239,8 +240,8 @@ impl<T> Engine<T> {
         }
     }
 
-    pub(super) fn judge(&self, claim: &Claim) -> Fit {
-        self.admission.judge(claim, None, |scope| self.room(scope))
+    pub(super) fn judge(&self, claim: &Claim, arrival: Option<u64>) -> Fit {
+        self.admission.judge(claim, arrival, |it| self.room(it))
     }
 
     #[inline(always)]

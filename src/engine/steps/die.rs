@@ -163,7 +163,7 @@ impl<T> Engine<T> {
             .as_ref()
             .is_some_and(|key| self.id_of(key).is_some());
         let claim = self.claim([(letter.priority, Some(names))].into_iter());
-        let fits = self.judge(&claim) == Fit::Now;
+        let fits = self.judge(&claim, None) == Fit::Now;
         self.drop_claim(claim);
         if !fits || key_is_taken || now.has_reached(dead.expires) || self.is_released() {
             self.keep_dead(dead);
@@ -180,7 +180,8 @@ impl<T> Engine<T> {
             attempts: Attempts::default(),
             due: Time::ZERO,
             expires: dead.expires,
-            ready_since: Time::ZERO,
+            // If it is held now and ready after a restart, its age runs from here.
+            ready_since: self.ages.as_ref().map_or(Time::ZERO, |_| now.get()),
         };
         let slot = self.create(letter.id, names, progress, dead.size);
         self.put_payload(slot, &mut dead.letter.unload());

@@ -151,6 +151,7 @@ impl<T> Engine<T> {
         };
         self.revise(slot, priority, now, |message| {
             (message.due, message.expires) = (due.unwrap_or(Time::ZERO), expires);
+            message.ready_since = due.unwrap_or(message.ready_since);
             (message.rank, message.token, message.coalesces) = (new.rank, 0, true);
             message.attempts = Attempts {
                 crashes: message.attempts.crashes,
