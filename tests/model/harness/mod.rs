@@ -31,6 +31,9 @@ pub fn run(lives: &[Life], home: Home) {
     };
     for life in lives {
         let mut harness = Harness::start(life, world, estate);
+        if harness.model.has_several_suspects() {
+            return;
+        }
         for op in &life.steps {
             harness.step(op);
         }
@@ -81,6 +84,8 @@ impl Harness {
             called_back,
             inspected: life.inspected,
         };
+        let listed = harness.queue.browse(|view| answer::waiting(&view));
+        harness.model.adopt_doubtful_ages(&listed);
         harness.compare();
         harness
     }

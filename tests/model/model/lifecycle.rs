@@ -39,6 +39,7 @@ impl Model {
             durable,
             closed: false,
             estate: None,
+            ages_in_doubt: Vec::new(),
             totals: Stats::default(),
             outcomes: BTreeMap::new(),
             called_back: Vec::new(),
@@ -78,6 +79,24 @@ impl Model {
         self.estate.take()
     }
 
+    /// The rules do not say when a message became ready, if what held it went while the queue was
+    /// down. For those, the model takes the queue's word.
+    pub fn adopt_doubtful_ages(&mut self, listed: &[Listed]) {
+        for id in std::mem::take(&mut self.ages_in_doubt) {
+            let waited = listed
+                .iter()
+                .find(|it| it.id == id)
+                .and_then(|it| it.info.waited);
+            self.get(id).ready_since = Some(self.now - waited.unwrap_or_default());
+        }
+    }
+
+    /// Messages that two crashes have interrupted go out one at a time, in an order that the rules
+    /// leave open. The model cannot follow that, so the tests of crashes check it.
+    pub fn has_several_suspects(&self) -> bool {
+        self.count(|m| m.is_waiting() && m.interruptions >= 2) > 1
+    }
+
     pub fn has_left_its_folder(&self) -> bool {
         self.durable && self.is_shut_down()
     }
@@ -87,12 +106,19 @@ impl Model {
     }
 
     fn bequeath(&mut self) {
-        self.forget_old_deliveries();
-        let mut messages = self.estate.take().map_or(Vec::new(), |it| it.messages);
+        let controls = self.lasting_controls();
+        let (mut messages, controls) = match self.estate.take() {
+            // Leftovers that say nothing of limits leave the word of earlier ones standing.
+            Some(earlier) if controls == Controls::new(self.settings.limits) => {
+                (earlier.messages, earlier.controls)
+            }
+            Some(earlier) => (earlier.messages, controls),
+            None => (Vec::new(), controls),
+        };
         messages.extend(self.all(|m| self.durable || !m.is_in_flight()).cloned());
         self.estate = Some(Estate {
             settings: self.settings.clone(),
-            controls: self.controls.clone(),
+            controls,
             last_id: if self.durable {
                 self.last_sent
             } else {
@@ -117,12 +143,12 @@ impl Model {
         let in_flight = inherited.iter().filter(|m| m.is_in_flight()).count();
         // The dead keep their order, ahead of any that die now. Those in flight come last.
         inherited.sort_by_key(|m| (!m.is_dead()).then_some((m.is_in_flight(), m.id)));
-        for message in inherited {
+        for message in &inherited {
             let message = Message {
                 tracked: false,
                 delivery: None,
                 standing: None,
-                ..message
+                ..message.clone()
             };
             self.totals.sent += 1;
             match message.place {
@@ -132,6 +158,23 @@ impl Model {
                     self.restore_waiting(message);
                 }
             }
+        }
+        if self.durable {
+            inherited.iter().for_each(|it| self.restore_age(it));
+        }
+    }
+
+    /// Only a durable queue keeps ages. Time spent down counts.
+    fn restore_age(&mut self, before: &Message) {
+        if before.is_in_flight() || !self.any(|m| m.id == before.id && m.is_ready()) {
+            return;
+        }
+        match before.ready_since {
+            Some(since) => self.get(before.id).ready_since = Some(since),
+            None if before.group.or(before.key).is_none() => {
+                self.get(before.id).ready_since = Some(before.due)
+            }
+            None => self.ages_in_doubt.push(before.id),
         }
     }
 

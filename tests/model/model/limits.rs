@@ -9,7 +9,7 @@ use overtake::{AckMode, Priority};
 use super::{Message, Model, Scope};
 use crate::scenario::{Limits, NAMES, Name, Rate, Settings, TenantSettings};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Controls {
     /// The queue's limits as they are now.
     limits: Limits,
@@ -20,7 +20,7 @@ pub(super) struct Controls {
 }
 
 /// A delivery that counts against a rate limit.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 struct Counted {
     scope: Scope,
     time: Duration,
@@ -135,6 +135,14 @@ impl Model {
         }
     }
 
+    /// What outlasts a shutdown. The queue's own pause does not.
+    pub(super) fn lasting_controls(&self) -> Controls {
+        let mut controls = self.controls.clone();
+        controls.counted.retain(|delivery| self.is_recent(delivery));
+        (controls.pause_ends).retain(|&scope, _| scope != Scope::Queue && self.is_paused(scope));
+        controls
+    }
+
     /// Takes over from an earlier life. A changed limit stays, unless the builder's has changed.
     pub(super) fn inherit_controls(&mut self, earlier: &Settings, controls: Controls) {
         fn surviving<T: PartialEq>(old: T, changed: T, new: T) -> T {
@@ -150,11 +158,10 @@ impl Model {
             limits = new;
         }
         self.controls = Controls { limits, ..controls };
-        self.controls.pause_ends.remove(&Scope::Queue);
         self.forget_old_deliveries();
     }
 
-    pub(super) fn forget_old_deliveries(&mut self) {
+    fn forget_old_deliveries(&mut self) {
         let mut counted = std::mem::take(&mut self.controls.counted);
         counted.retain(|delivery| self.is_recent(delivery));
         self.controls.counted = counted;

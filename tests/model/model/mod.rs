@@ -58,6 +58,7 @@ pub struct Model {
     closed: bool,
     /// What `shutdown` has taken out or left on disk, once it has been called.
     estate: Option<Estate>,
+    ages_in_doubt: Vec<Id>,
     /// Only its totals and events are kept here; the gauges are counted on request.
     totals: Stats,
     outcomes: BTreeMap<Payload, Outcome>,

@@ -74,7 +74,7 @@ impl Model {
         for id in self.ids(|m| m.is_dead() && chosen(m.payload) && m.expires > self.now) {
             let letter = &self.messages[self.position(id)];
             if letter.key.and_then(|key| self.id_of(key)).is_none()
-                && self.judge(&Demand::of(letter), None) == Verdict::Fits
+                && self.judge(&Demand::of(letter), self.senders.len()) == Verdict::Fits
             {
                 let letter = self.take(id);
                 self.enqueue(Message {

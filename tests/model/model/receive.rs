@@ -57,6 +57,11 @@ impl Model {
         let limit = max.min(room).min(self.allowance(Scope::Queue));
         let leases: Vec<_> = (0..limit).map_while(|_| self.deliver(consumer)).collect();
         self.complete();
+        // A durable queue acks only once it has read all the payloads.
+        if self.durable && self.attached(consumer).ack_mode == AckMode::Auto {
+            self.cover(consumer, Serial::MAX);
+            self.complete();
+        }
         if !leases.is_empty() || max == 0 {
             Ok(leases)
         } else if room == 0 || self.holds_itself_up(consumer) {
@@ -204,7 +209,7 @@ impl Model {
         };
         self.put(message, Place::InFlight(flight));
         let ack_mode = self.attached(consumer).ack_mode;
-        if ack_mode == AckMode::Auto {
+        if ack_mode == AckMode::Auto && !self.durable {
             self.cover(consumer, serial);
         }
         Some(Lease {

@@ -84,13 +84,13 @@ impl Model {
         demand
     }
 
-    /// `arrival` is the sender's index, if it is one of those that wait.
-    pub(super) fn judge(&self, demand: &Demand, arrival: Option<usize>) -> Verdict {
+    /// `arrival` is how many of the waiting senders came before this one.
+    pub(super) fn judge(&self, demand: &Demand, arrival: usize) -> Verdict {
         let scopes = demand.scopes();
         if scopes.iter().any(|&it| self.shortfall(demand, it, 0) > 0) {
             return Verdict::NeverFits;
         }
-        let own_spot = demand.spot(arrival.unwrap_or(usize::MAX));
+        let own_spot = demand.spot(arrival);
         let must_wait = |&scope: &Scope| {
             let first = self.first_in_line(scope);
             !self.fits(demand, scope) || first.is_some_and(|first| self.spot(first) < own_spot)
@@ -104,7 +104,7 @@ impl Model {
             let Sender {
                 parcels, demand, ..
             } = &self.senders[index];
-            self.senders[index].verdict = match self.judge(demand, Some(index)) {
+            self.senders[index].verdict = match self.judge(demand, index) {
                 Verdict::Fits => Verdict::Granted(self.allot_ids(parcels.len())),
                 verdict => verdict,
             };
@@ -112,8 +112,8 @@ impl Model {
     }
 
     /// Who must go to make room, or `None` if the send cannot enter now.
-    pub(super) fn victims(&self, demand: &Demand) -> Option<Vec<Id>> {
-        let by_lane = match (self.judge(demand, None), self.settings.overflow) {
+    pub(super) fn victims(&self, demand: &Demand, arrival: usize) -> Option<Vec<Id>> {
+        let by_lane = match (self.judge(demand, arrival), self.settings.overflow) {
             (Verdict::Fits, _) => return Some(Vec::new()),
             (Verdict::Waits(_), Overflow::EvictLowest) => true,
             (Verdict::Waits(_), Overflow::EvictOldest) => false,
@@ -147,7 +147,7 @@ impl Model {
                 return false;
             };
             self.first_in_line(line) == Some(index)
-                && (self.fits(demand, line) || self.judge(demand, None) == Verdict::NeverFits)
+                && (self.fits(demand, line) || self.judge(demand, index) == Verdict::NeverFits)
         };
         let due = (0..self.senders.len()).filter(is_due);
         due.min_by_key(|&index| self.spot(index))

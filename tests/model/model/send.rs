@@ -20,34 +20,37 @@ pub enum Refusal {
 
 impl Model {
     pub fn try_send(&mut self, parcels: &[Parcel]) -> Result<Vec<Id>, Refusal> {
-        let admitted = self.admit(parcels);
+        let admitted = self.admit(parcels, self.senders.len());
         self.conclude(parcels, admitted)
     }
 
     /// One poll of a send that may wait, the first or a later one.
     pub fn poll_send(&mut self, parcels: &[Parcel]) -> Poll<Result<Vec<Id>, Refusal>> {
-        if self.is_blocked(parcels) {
-            return Poll::Pending;
-        }
-        let admitted = match self.leave_line(parcels) {
-            Some(first) => self.check(parcels).map(|()| first),
-            None => self.admit(parcels),
-        };
-        let demand = self.demand(parcels);
-        if admitted == Err(Refusal::Full)
-            && self.settings.overflow == Overflow::Block
-            && let verdict @ Verdict::Waits(_) = self.judge(&demand, None)
-        {
+        while !self.is_blocked(parcels) {
+            let (arrival, granted) = self.leave_line(parcels);
+            let admitted = match granted {
+                Some(first) => self.check(parcels).map(|()| first),
+                None => self.admit(parcels, arrival),
+            };
+            let demand = self.demand(parcels);
+            let verdict = self.judge(&demand, arrival);
+            let may_wait =
+                self.settings.overflow == Overflow::Block && verdict != Verdict::NeverFits;
+            if admitted != Err(Refusal::Full) || !may_wait {
+                return Poll::Ready(self.conclude(parcels, admitted));
+            }
             let parcels = parcels.to_vec();
-            self.senders.push(Sender {
-                parcels,
-                demand,
-                verdict,
-            });
+            self.senders.insert(
+                arrival,
+                Sender {
+                    parcels,
+                    demand,
+                    verdict,
+                },
+            );
             self.complete();
-            return Poll::Pending;
         }
-        Poll::Ready(self.conclude(parcels, admitted))
+        Poll::Pending
     }
 
     pub fn is_blocked(&self, parcels: &[Parcel]) -> bool {
@@ -77,29 +80,32 @@ impl Model {
         first
     }
 
-    /// Returns the first id, if it was granted places. They are too few if a message that it was to
-    /// replace has gone meanwhile, and it must then ask afresh.
-    fn leave_line(&mut self, parcels: &[Parcel]) -> Option<Id> {
-        let index = self.senders.iter().position(|it| it.parcels == parcels)?;
-        let Sender {
-            demand, verdict, ..
-        } = self.senders.remove(index);
-        match verdict {
-            Verdict::Granted(first) if demand.replaces.iter().all(|&id| self.is_waiting(id)) => {
-                Some(first)
-            }
-            _ => None,
+    /// Returns how many senders arrived before it, and its first id if it was granted places. Those
+    /// are too few if a message that it was to replace has gone meanwhile.
+    fn leave_line(&mut self, parcels: &[Parcel]) -> (usize, Option<Id>) {
+        let Some(arrival) = self.senders.iter().position(|it| it.parcels == parcels) else {
+            return (self.senders.len(), None);
+        };
+        let sender = self.senders.remove(arrival);
+        let is_enough = sender.demand.replaces.iter().all(|&id| self.is_waiting(id));
+        match sender.verdict {
+            Verdict::Granted(first) if is_enough => (arrival, Some(first)),
+            _ => (arrival, None),
         }
     }
 
     /// Makes room for a send that is not to wait, and gives it its first id.
-    fn admit(&mut self, parcels: &[Parcel]) -> Result<Id, Refusal> {
+    fn admit(&mut self, parcels: &[Parcel], arrival: usize) -> Result<Id, Refusal> {
         self.check(parcels)?;
-        for id in self.victims(&self.demand(parcels)).ok_or(Refusal::Full)? {
+        let victims = self
+            .victims(&self.demand(parcels), arrival)
+            .ok_or(Refusal::Full)?;
+        let first = self.allot_ids(parcels.len());
+        for id in victims {
             let message = self.take(id);
             self.kill(message, DeadReason::Evicted);
         }
-        Ok(self.allot_ids(parcels.len()))
+        Ok(first)
     }
 
     /// The refusals that no wait would mend.
