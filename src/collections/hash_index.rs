@@ -74,7 +74,7 @@ impl<Of> HashIndex<Of> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn file(&mut self, entry: (u32, Handle<Of>)) {
         let index = table_of(entry.0, self.tables.len());
         self.tables[index].insert_unique(widen(entry.0), entry, |entry| widen(entry.0));

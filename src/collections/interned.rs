@@ -28,7 +28,7 @@ impl<V> Default for Interned<V> {
 }
 
 impl<V: Default> Interned<V> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn find(&self, name: &Key) -> Option<Handle<V>> {
         let is_it = |handle| self.entries[handle].name == *name;
         self.index.find(name.hash(), is_it)
@@ -41,7 +41,7 @@ impl<V: Default> Interned<V> {
             self.retain(handle);
             return handle;
         }
-        let handle = self.entries.insert(Entry {
+        let handle = self.entries.insert_with(|| Entry {
             name: name.clone(),
             users: 1,
             value: V::default(),
@@ -51,7 +51,7 @@ impl<V: Default> Interned<V> {
     }
 
     /// One more use of an entry that has one.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn retain(&mut self, handle: Handle<V>) {
         self.entries[handle].users += 1;
     }
@@ -78,14 +78,14 @@ impl<V: Default> Interned<V> {
 impl<V> Index<Handle<V>> for Interned<V> {
     type Output = V;
 
-    #[inline]
+    #[inline(always)]
     fn index(&self, handle: Handle<V>) -> &V {
         &self.entries[handle].value
     }
 }
 
 impl<V> IndexMut<Handle<V>> for Interned<V> {
-    #[inline]
+    #[inline(always)]
     fn index_mut(&mut self, handle: Handle<V>) -> &mut V {
         &mut self.entries[handle].value
     }

@@ -109,9 +109,15 @@ impl<V, Of> Default for Slab<V, Of> {
 impl<V, Of> Slab<V, Of> {
     #[inline(always)]
     pub(crate) fn insert(&mut self, value: V) -> Handle<Of> {
+        self.insert_with(|| value)
+    }
+
+    /// Builds the value in its place, which for a large one is quicker than moving it there.
+    #[inline(always)]
+    pub(crate) fn insert_with(&mut self, make: impl FnOnce() -> V) -> Handle<Of> {
         let (handle, vacant) = self.vacancy();
-        // Nothing is there to drop, and without that check the value is built in place.
-        std::mem::forget(vacant.replace(value));
+        // Nothing is there to drop.
+        std::mem::forget(vacant.replace(make()));
         handle
     }
 

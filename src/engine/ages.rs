@@ -18,8 +18,8 @@ pub(super) struct Ages {
 
 const IN_FLIGHT: usize = LANES;
 
-#[inline]
-fn entry(filing: &Filing) -> Option<(usize, Since)> {
+#[inline(always)]
+fn entry(filing: Filing) -> Option<(usize, Since)> {
     if filing.place.is_in_flight() {
         return Some((IN_FLIGHT, (filing.received_at, filing.token)));
     }
@@ -29,8 +29,8 @@ fn entry(filing: &Filing) -> Option<(usize, Since)> {
 
 impl Ages {
     /// Follows a message from one place to another.
-    #[inline]
-    pub(super) fn follow(&mut self, old: &Filing, new: &Filing) {
+    #[inline(always)]
+    pub(super) fn follow(&mut self, old: Filing, new: Filing) {
         let (from, to) = (entry(old), entry(new));
         if from != to {
             from.inspect(|&(list, since)| _ = self.lists[list].remove(since));

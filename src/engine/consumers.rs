@@ -189,13 +189,13 @@ impl Consumers {
 
     /// Follows a message into or out of a consumer's buffer and its receipts.
     #[inline(always)]
-    pub(super) fn follow(&mut self, old: &Filing, new: &Filing) {
+    pub(super) fn follow(&mut self, old: Filing, new: Filing) {
         if self.cumulative > 0 || old.place.is_buffered() || new.place.is_buffered() {
             self.refile(old, new);
         }
     }
 
-    fn refile(&mut self, old: &Filing, new: &Filing) {
+    fn refile(&mut self, old: Filing, new: Filing) {
         match old.place {
             Place::Buffered { consumer, turn } => _ = self.accounts[consumer].buffer.remove(turn),
             Place::InFlight { consumer, .. } if self.accounts[consumer].is_cumulative() => {

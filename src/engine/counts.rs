@@ -41,7 +41,7 @@ fn way_to_wait(place: Place) -> Option<usize> {
 impl Counts {
     /// Follows a message from one place to another.
     #[inline(always)]
-    pub(super) fn follow(&mut self, old: &Filing, new: &Filing) {
+    pub(super) fn follow(&mut self, old: Filing, new: Filing) {
         if let Some(way) = way_to_wait(new.place) {
             self.waiting += 1;
             self.by_place[way] += 1;

@@ -17,7 +17,7 @@ pub(crate) struct Holders {
 
 impl Holders {
     /// Follows a holder from one place to another.
-    #[inline]
+    #[inline(always)]
     pub(super) fn follow(&mut self, slot: Slot, from: Place, to: Place) {
         if from.is_waiting() != to.is_waiting() {
             self.waiting = to.is_waiting().then_some(slot);

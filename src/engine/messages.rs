@@ -78,29 +78,29 @@ pub(crate) enum Place {
 }
 
 impl Place {
-    #[inline]
+    #[inline(always)]
     pub(super) fn is_waiting(self) -> bool {
         !matches!(self, Self::InFlight { .. } | Self::Nowhere)
     }
 
     /// Whether only a receive is missing.
-    #[inline]
+    #[inline(always)]
     pub(super) fn is_ready_or_buffered(self) -> bool {
         matches!(self, Self::Ready { .. } | Self::Buffered { .. })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn is_buffered(self) -> bool {
         matches!(self, Self::Buffered { .. })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn is_in_flight(self) -> bool {
         matches!(self, Self::InFlight { .. })
     }
 
     /// Whether a consumer has it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn is_out(self) -> bool {
         self.is_buffered() || self.is_in_flight()
     }
@@ -222,7 +222,7 @@ impl<T> Messages<T> {
             Some(newest) if self.blocks[newest].number == id.0 / BLOCK_LEN => newest,
             _ => self.find_or_add_block(id),
         };
-        let slot = self.slab.insert(message(block));
+        let slot = self.slab.insert_with(|| message(block));
         let block = &mut self.blocks[block];
         block.slots[(id.0 % BLOCK_LEN) as usize] = Some(slot);
         block.len += 1;

@@ -22,8 +22,8 @@ pub(super) struct Quarantine {
 impl Quarantine {
     /// Follows a suspect from one place to another.
     #[cold]
-    pub(super) fn follow(&mut self, old: &Filing, new: &Filing) {
-        let key = |filing: &Filing| (Reverse(filing.stamp.priority()), filing.stamp.id());
+    pub(super) fn follow(&mut self, old: Filing, new: Filing) {
+        let key = |filing: Filing| (Reverse(filing.stamp.priority()), filing.stamp.id());
         if old.place == Place::Quarantined {
             self.held.remove(key(old));
         }

@@ -44,8 +44,8 @@ struct Controls {
 
 impl Tenant {
     /// Follows one of its messages from one place to another.
-    #[inline]
-    pub(super) fn follow(&mut self, old: &Filing, new: &Filing) {
+    #[inline(always)]
+    pub(super) fn follow(&mut self, old: Filing, new: Filing) {
         match (old.place.is_waiting(), new.place.is_waiting()) {
             (false, true) => self.members.insert(new.stamp.id(), new.slot),
             (true, false) => self.members.remove(old.stamp.id()),
@@ -87,6 +87,8 @@ impl Tenant {
 pub(super) struct Tenants {
     tenants: Interned<Tenant>,
     default: TenantLimits,
+    /// Whether the default limits hold deliveries back.
+    limits_all: bool,
     /// How many sets of limits, the default among them, have a capacity, and a `max_in_flight`.
     with_capacity: usize,
     with_max_in_flight: usize,
@@ -100,6 +102,8 @@ impl Tenants {
         Self {
             tenants: Interned::default(),
             default,
+            limits_all: default.limits.max_in_flight.is_some()
+                || default.limits.rate_limit.is_some(),
             with_capacity: default.limits.capacity.iter().len(),
             with_max_in_flight: default.limits.max_in_flight.iter().len(),
             timers: Ordered::default(),
@@ -178,6 +182,12 @@ impl Tenants {
             self.tenants[id].controls = None;
             self.tenants.release(id);
         }
+    }
+
+    /// Whether [`update`](Self::update) could have anything to do.
+    #[inline(always)]
+    pub(super) fn may_be_limited(&self, id: TenantId) -> bool {
+        self.limits_all || self.tenants[id].controls.is_some()
     }
 
     /// Follows a change to what the tenant holds, and returns its [`places`](Self::places).

@@ -30,7 +30,7 @@ pub(super) enum Event {
 
 impl Timer {
     #[inline(always)]
-    fn is_possible(filing: &Filing) -> bool {
+    fn is_possible(filing: Filing) -> bool {
         match filing.place {
             Place::Nowhere => false,
             Place::InFlight { deadline, .. } => deadline != Time::NEVER,
@@ -41,7 +41,7 @@ impl Timer {
 
     /// A message's timer, and the lane that it is kept under.
     #[inline(always)]
-    fn of(filing: &Filing) -> Option<(Priority, Self)> {
+    fn of(filing: Filing) -> Option<(Priority, Self)> {
         let (own, id) = (filing.stamp.priority(), filing.stamp.id().0);
         let (lane, at, event, tie_break, serial) = match filing.place {
             Place::Nowhere => return None,
@@ -75,7 +75,7 @@ pub(super) struct Timers {
 impl Timers {
     /// Follows a message from one place to another. Returns the time of its new timer.
     #[inline(always)]
-    pub(super) fn follow(&mut self, old: &Filing, new: &Filing) -> Time {
+    pub(super) fn follow(&mut self, old: Filing, new: Filing) -> Time {
         if !(Timer::is_possible(old) || Timer::is_possible(new)) {
             return Time::NEVER;
         }

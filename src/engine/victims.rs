@@ -28,7 +28,7 @@ impl Victims {
     }
 
     /// Follows a message from one place to another.
-    pub(super) fn follow(&mut self, old: &Filing, new: &Filing, tenant: Option<TenantId>) {
+    pub(super) fn follow(&mut self, old: Filing, new: Filing, tenant: Option<TenantId>) {
         let [from, to] = [old, new].map(|filing| {
             (filing.place.is_waiting()).then(|| self.victim(filing.lane(), filing.stamp.id()))
         });

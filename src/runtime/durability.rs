@@ -75,7 +75,7 @@ impl<T> Operation for Flushing<'_, T> {
 
 impl<T> Core<T> {
     /// Whether a change made now will reach the disk, if there is one.
-    #[inline]
+    #[inline(always)]
     pub(super) fn check_storage(&self) -> Result<(), StorageError> {
         if !self.engine.is_released() {
             return Ok(());

@@ -32,6 +32,7 @@ struct State {
     consumer: ConsumerId,
     ack_mode: AckMode,
     times_out: bool,
+    is_durable: bool,
     max_redeliveries: u32,
 }
 
@@ -51,6 +52,7 @@ impl<T: Send + 'static> Link<T> {
     ) -> Self {
         let state = State {
             acks: CachePadded::new(AtomicU64::new(0)),
+            is_durable: queue.store.is_some(),
             queue,
             consumer,
             ack_mode,
@@ -109,7 +111,7 @@ impl<T> Link<T> {
 
     /// A durable queue's store may be large even when it is done with.
     pub(crate) fn recycle(self) {
-        if self.queue().store.is_none() {
+        if !self.state.is_durable {
             self.keep_as_spare();
         }
     }
@@ -184,7 +186,7 @@ impl<T> Link<T> {
             .with(|core, _| core.answer_watch(self.state.consumer));
     }
 
-    #[inline]
+    #[inline(always)]
     fn ack_under_lock(&self, receipts: &[Receipt]) -> Result<(), SettleError> {
         match self.state.ack_mode {
             // An ack got there first, and this one agrees with it.
@@ -244,7 +246,7 @@ impl<T> Link<T> {
     }
 
     /// The one way from deliveries to the engine.
-    #[inline]
+    #[inline(always)]
     fn settle(
         &self,
         settle: impl FnOnce(&mut Core<T>, &Now) -> Result<(), SettleError>,

@@ -201,7 +201,12 @@ impl<T> Drop for Receiver<T> {
 impl<T> Core<T> {
     #[inline(never)]
     fn receive_one(&mut self, consumer: ConsumerId, hand: &mut Hand<T>, now: &Now) {
-        self.receive(consumer, 1, hand, now);
+        if self.acks.is_active(consumer) && !self.timer.is_near() {
+            self.engine.receive_freely(consumer, hand, now);
+        }
+        if hand.is_empty() {
+            self.receive(consumer, 1, hand, now);
+        }
         self.needs_attention = self.has_anything_to_conclude();
     }
 

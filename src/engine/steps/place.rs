@@ -1,5 +1,5 @@
 //! Where a message is. It is [created](Engine::create) once, [enqueued](Engine::enqueue) and
-//! [delisted](Engine::delist) any number of times, and [retired](Engine::retire) once.
+//! received or [taken out](Engine::take_out) any number of times, and [retired](Engine::retire) once.
 
 use crate::engine::admission::Scope;
 use crate::engine::groups::GroupId;
@@ -12,7 +12,7 @@ use crate::types::id::Stamp;
 use crate::types::key::Names;
 use crate::types::record::{Attempts, Change, Progress, Stage};
 use crate::types::time::{Now, Time};
-use crate::{DeadReason, MessageId, Outcome, Priority, TenantStats};
+use crate::{DeadReason, MessageId, Outcome, Priority};
 
 impl<T> Engine<T> {
     /// Gives a message its slot. It is nowhere yet, and has no payload.
@@ -28,11 +28,7 @@ impl<T> Engine<T> {
         let tenant = names.tenant.as_ref().map(|name| tenants.acquire(name));
         let group = names.group.as_ref().map(|name| self.groups.acquire(name));
         let key = names.key.as_ref().map(|name| self.keys.acquire(name));
-        if let Some(tenant) =
-            tenant.filter(|id| self.tenants[*id].stats() == TenantStats::default())
-        {
-            self.update_tenant(tenant);
-        }
+        tenant.inspect(|tenant| self.update_tenant(*tenant));
         self.messages.insert(id, |block| Message {
             stamp: Stamp::new(id, progress.priority),
             place: Place::Nowhere,
@@ -229,19 +225,14 @@ impl<T> Engine<T> {
         Place::Ready { lane, after, pull }
     }
 
-    /// The one way out of waiting. The message goes in flight, or else is to be retired.
-    #[inline(always)]
-    pub(super) fn delist(&mut self, slot: Slot, go: impl FnOnce(&mut Message<T>)) {
+    /// The one way out of waiting besides a receive. The message is then nowhere.
+    #[inline(never)]
+    pub(super) fn take_out(&mut self, slot: Slot) {
         let message = &self.messages[slot];
         if let Some(group) = message.group {
             self.groups[group].leave(message.stamp, slot);
         }
-        self.change(slot, go);
-    }
-
-    #[inline(never)]
-    pub(super) fn take_out(&mut self, slot: Slot) {
-        self.delist(slot, |message| message.place = Place::Nowhere);
+        self.change(slot, |message| message.place = Place::Nowhere);
     }
 
     /// Ends a message that is nowhere, and whose payload nobody wants.
@@ -332,8 +323,14 @@ impl<T> Engine<T> {
     }
 
     /// Must follow every change to what a tenant holds or may hold.
-    #[inline]
+    #[inline(always)]
     pub(super) fn update_tenant(&mut self, tenant: TenantId) {
+        if self.tenants.may_be_limited(tenant) {
+            self.update_limited_tenant(tenant);
+        }
+    }
+
+    fn update_limited_tenant(&mut self, tenant: TenantId) {
         let places = self.tenants.update(tenant);
         self.lanes.set_places(self.tenants[tenant].share(), places);
         self.tenants.alarm().inspect(|(at, _)| self.set_alarm(*at));
@@ -377,12 +374,17 @@ impl<T> Engine<T> {
         let (tenant, group, key) = (message.tenant, message.group, message.key);
         let is_suspect = message.is_suspect();
 
-        self.follow_in_lanes(&old, &new, tenant);
-        self.counts.follow(&old, &new);
-        let alarm = self.timers.follow(&old, &new);
+        self.follow_in_lanes(old, new, tenant);
+        self.counts.follow(old, new);
+        let alarm = self.timers.follow(old, new);
         self.set_alarm(alarm);
-        if old.place != new.place && (old.place.is_out() || new.place.is_out()) {
-            self.consumers.follow(&old, &new);
+        let changes_hands = match (old.place, new.place) {
+            (Place::InFlight { .. }, Place::InFlight { .. }) => false,
+            (Place::Buffered { .. }, Place::Buffered { .. }) => false,
+            (from, to) => from.is_out() || to.is_out(),
+        };
+        if changes_hands {
+            self.consumers.follow(old, new);
             group.inspect(|group| self.groups[*group].set_out(new.place.is_out()));
             for place in [old.place, new.place] {
                 if let Place::Buffered { consumer, .. } = place {
@@ -395,25 +397,25 @@ impl<T> Engine<T> {
             self.update_key(key);
         }
         if let Some(tenant) = tenant {
-            self.tenants[tenant].follow(&old, &new);
+            self.tenants[tenant].follow(old, new);
             self.admission.stir(Scope::Tenant(tenant));
-            if old.place.is_out() || new.place.is_out() {
+            if changes_hands {
                 self.update_tenant(tenant);
             }
         }
         if let Some(ages) = &mut self.ages {
-            ages.follow(&old, &new);
+            ages.follow(old, new);
         }
         if let Some(victims) = &mut self.victims {
-            victims.follow(&old, &new, tenant);
+            victims.follow(old, new, tenant);
         }
         if is_suspect {
-            self.quarantine.follow(&old, &new);
+            self.quarantine.follow(old, new);
         }
     }
 
     #[inline(always)]
-    fn follow_in_lanes(&mut self, old: &Filing, new: &Filing, tenant: Option<TenantId>) {
+    fn follow_in_lanes(&mut self, old: Filing, new: Filing, tenant: Option<TenantId>) {
         let by_rank = !self.lanes.is_fifo();
         let (from, to) = (old.position(by_rank), new.position(by_rank));
         if from == to {

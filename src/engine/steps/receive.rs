@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use crate::engine::lanes::Next;
 use crate::engine::messages::{Place, Slot};
+use crate::engine::tenants::TenantId;
 use crate::engine::{ConsumerId, Engine, Hand, Receipt, SLICE, Snapshot};
 use crate::types::id::Stamp;
 use crate::types::record::Change;
@@ -92,6 +92,16 @@ impl<T> Engine<T> {
         self.lanes.pop_plain(lane)
     }
 
+    /// The early exit for one message of any kind, when no timer is near and nothing limits it.
+    /// If that leaves the hand empty, [`receive`](Self::receive) finds out why.
+    #[inline(always)]
+    pub(crate) fn receive_freely(&mut self, consumer: ConsumerId, hand: &mut Hand<T>, now: &Now) {
+        let account = &self.consumers[consumer];
+        if self.gate.is_wide_open() && account.room() > 0 && !account.is_eager() {
+            self.receive_from_lanes(consumer, account.config().min_priority, hand, now);
+        }
+    }
+
     /// Fills an empty `hand` with up to `max` messages. With `check_timers`, whatever has fallen due
     /// and could come first is seen to. Returns `false` if that took a whole slice and is not done.
     pub(crate) fn receive(
@@ -133,7 +143,7 @@ impl<T> Engine<T> {
     }
 
     /// Deals with the next message, or a run of plain ones. Says whether there was any.
-    #[inline(always)]
+    #[inline]
     fn receive_next(
         &mut self,
         consumer: ConsumerId,
@@ -159,19 +169,35 @@ impl<T> Engine<T> {
             }
             return true;
         }
-        let Some(next) = self.lanes.choose(floor.max(account.config().min_priority)) else {
+        self.receive_from_lanes(
+            consumer,
+            floor.max(account.config().min_priority),
+            hand,
+            now,
+        )
+    }
+
+    #[inline(never)]
+    fn receive_from_lanes(
+        &mut self,
+        consumer: ConsumerId,
+        floor: Priority,
+        hand: &mut Hand<T>,
+        now: &Now,
+    ) -> bool {
+        let Some(next) = self.lanes.choose(floor) else {
             return false;
         };
-        match next.slot {
-            None if !self.may_be_settled_elsewhere(consumer) => {
+        let slot = match next.slot {
+            Some(slot) if self.expires_now(slot, now) || self.quarantines(slot) => return true,
+            Some(slot) => slot,
+            None if self.may_be_settled_elsewhere(consumer) => self.slot_for_plain(next.lane),
+            None => {
                 self.hand_out_plain(consumer, next.lane, hand, now);
+                return true;
             }
-            Some(slot) if self.expires_now(slot, now) || self.quarantines(slot) => {}
-            _ => {
-                let slot = self.slot_for(next);
-                self.hand_out(consumer, slot, next.lane, hand, now);
-            }
-        }
+        };
+        self.hand_out(consumer, slot, next.lane, hand, now);
         true
     }
 
@@ -215,12 +241,7 @@ impl<T> Engine<T> {
         self.change(slot, |message| message.place = place);
     }
 
-    /// The slot of the next message. A plain one leaves its lane to get one.
-    #[inline]
-    fn slot_for(&mut self, next: Next) -> Slot {
-        next.slot.unwrap_or_else(|| self.slot_for_plain(next.lane))
-    }
-
+    /// Takes the first plain message out of its lane, and gives it a slot.
     fn slot_for_plain(&mut self, lane: Priority) -> Slot {
         let (stamp, payload) = self.lanes.pop_plain(lane).expect("it was chosen");
         self.create_for_plain(stamp, &mut Some(payload))
@@ -251,43 +272,48 @@ impl<T> Engine<T> {
         hand: &mut Hand<T>,
         now: &Now,
     ) {
-        let message = &self.messages[slot];
-        let (tenant, was_buffered) = (message.tenant, message.place.is_buffered());
+        let message = &mut self.messages[slot];
+        let (stamp, place, tenant) = (message.stamp, message.place, message.tenant);
+        let token = self.next_token;
+        self.next_token += 1;
+        let mut receipt = Receipt {
+            stamp,
+            failures: message.attempts.failures,
+            slot: Some(slot),
+            token,
+            snapshot: None,
+        };
+        if let Some(group) = message.group {
+            self.groups[group].leave(stamp, slot);
+        }
         self.gate.count_delivery(lane, now, &mut self.journal);
         if let Some(tenant) = tenant {
             self.tenants
                 .count_delivery(tenant, lane, now, &mut self.journal);
         }
-        let token = self.next_token;
-        self.next_token += 1;
         let received_at = self.ages.as_ref().map_or(Time::ZERO, |_| now.get());
-        self.begin_deliveries(consumer, 1);
-        self.delist(slot, |message| {
+        self.change_from(place, slot, |message| {
             let deadline = Time::NEVER;
             message.place = Place::InFlight { consumer, deadline };
             (message.token, message.received_at) = (token, received_at);
             message.attempts.just_failed = false;
         });
-        if !was_buffered {
-            self.count_turn(slot, lane);
+        if !place.is_buffered() {
+            self.count_turn(tenant, lane);
         }
 
-        let is_auto = self.consumers[consumer].config().ack_mode == AckMode::Auto;
-        let outlives_slot = is_auto || self.may_be_settled_elsewhere(consumer);
-        let message = &self.messages[slot];
-        let receipt = Receipt {
-            stamp: message.stamp,
-            failures: message.attempts.failures,
-            slot: Some(slot),
-            token,
-            snapshot: outlives_slot.then(|| self.snapshot(slot, now)).flatten(),
-        };
-        let id = message.stamp.id();
+        let account = &mut self.consumers[consumer];
+        account.begin_deliveries(1);
+        self.counts.begin_deliveries(1);
+        let ack_mode = account.config().ack_mode;
+        if ack_mode != AckMode::Individual || self.config.ack_timeout.is_some() {
+            receipt.snapshot = self.snapshot(slot, now);
+        }
         hand.push(receipt, self.free_payload(slot));
         // A durable queue acks in a second step, once it has the payload in hand.
-        match (is_auto, self.journal.is_on()) {
+        match (ack_mode == AckMode::Auto, self.journal.is_on()) {
             (true, false) => self.ack_in_flight(slot, now),
-            (false, true) => self.journal.record(|| Change::Received(id)),
+            (false, true) => self.journal.record(|| Change::Received(stamp.id())),
             _ => {}
         }
     }
@@ -298,9 +324,9 @@ impl<T> Engine<T> {
     }
 
     /// Counts a message that has left `lane` against its tenant's turn there.
-    #[inline]
-    fn count_turn(&mut self, slot: Slot, lane: Priority) {
-        let tenant = self.messages[slot].tenant.map(|tenant| {
+    #[inline(always)]
+    fn count_turn(&mut self, tenant: Option<TenantId>, lane: Priority) {
+        let tenant = tenant.map(|tenant| {
             let weight = self.tenants.limits(tenant).weight;
             (&*self.tenants[tenant].share(), weight)
         });
@@ -331,11 +357,11 @@ impl<T> Engine<T> {
                 .lanes
                 .choose(self.consumers[consumer].config().min_priority)
         {
-            let slot = self.slot_for(next);
+            let slot = next.slot.unwrap_or_else(|| self.slot_for_plain(next.lane));
             if !self.quarantines(slot) {
                 let turn = self.consumers.take_turn(consumer);
                 self.move_to(slot, Place::Buffered { consumer, turn });
-                self.count_turn(slot, next.lane);
+                self.count_turn(self.messages[slot].tenant, next.lane);
             }
         }
     }

@@ -53,7 +53,7 @@ impl<T> Engine<T> {
     }
 
     /// Acks one delivery alone.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn ack(
         &mut self,
         consumer: ConsumerId,

@@ -18,6 +18,9 @@ use crate::{Leftover, MessageId, Outcome, Priority};
 /// Each group's front and its lane, as they were before a drain took from the group.
 type Fronts = BTreeMap<GroupId, Option<(Slot, Priority)>>;
 
+/// A message with the lane and the id that it is listed by.
+type Taken<T> = (Priority, MessageId, Leftover<Option<T>>);
+
 /// A drain under way. It takes what was sent before it began, or only one tenant's part of that.
 pub(crate) struct Draining<T> {
     tenant: Option<Key>,
@@ -28,7 +31,7 @@ pub(crate) struct Draining<T> {
     plain: [Plain<T>; LANES],
     fronts: Fronts,
     /// One list for each slice, so that none has to grow far under the lock.
-    slices: BTreeMap<usize, Vec<(Priority, MessageId, Leftover<Option<T>>)>>,
+    slices: BTreeMap<usize, Vec<Taken<T>>>,
 }
 
 impl<T> Draining<T> {
