@@ -54,10 +54,10 @@ impl<T> Lock<T> {
 
     #[inline(always)]
     fn try_lock(&self) -> Option<Guard<'_, T>> {
-        match self.is_reserved.load(Relaxed) {
-            true => None,
-            false => self.value.try_lock(),
-        }
+        // Looking first would hold up the atomic operation, and so every send and receive.
+        self.value
+            .try_lock()
+            .filter(|_| !self.is_reserved.load(Relaxed))
     }
 
     #[cold]
