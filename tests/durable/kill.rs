@@ -5,10 +5,16 @@ use std::path::Path;
 use std::thread;
 use std::time::Duration;
 
-use overtake::{AckMode, ConsumerConfig, DeadReason, Dispatch, OpenErrorKind, Priority};
+use overtake::{
+    AckMode, ConsumerConfig, DeadReason, Dispatch, MessageId, OpenErrorKind, Priority,
+    PriorityQueue,
+};
 
-use crate::child::{Child, assigned_folder, report, wait_for_the_kill};
-use crate::support::{builder, folder, open, refusal, take_ready, waiting};
+use crate::child::{Child, after_a_crash, assigned_folder, report, wait_for_the_kill};
+use crate::stall::Stall;
+use crate::support::{
+    builder, deaths, folder, normal, open, refusal, send_all, take_ready, waiting,
+};
 
 const BATCH_LEN: usize = 3;
 
@@ -183,4 +189,76 @@ fn another_process_holds_the_folder_until_it_dies() {
     assert!(matches!(refusal::<u32>(&folder), OpenErrorKind::InUse));
     child.kill();
     assert_eq!(take_ready(&open::<u32>(&folder)), [7]);
+}
+
+/// Has 0 dead and 1, 2 and 3 waiting, and crashes as soon as `act` returns. The queue's own thread
+/// is held up, so only what `act` itself has written can count. Returns the waiting and the dead.
+fn left_after(act: impl FnOnce(&PriorityQueue<u32>, &[MessageId])) -> (Vec<u32>, usize) {
+    let folder = after_a_crash(|folder| {
+        let queue = open(folder);
+        let ids = send_all(&queue, 0..3);
+        queue.consumer().recv().unwrap().reject("no").unwrap();
+        queue.send(3, normal().tenant("acme")).unwrap();
+        let stall = Stall::of(&queue);
+        act(&queue, &ids);
+        (queue, stall)
+    });
+    let queue = open(&folder);
+    (waiting(&queue), deaths(&queue).len())
+}
+
+#[test]
+fn a_cancel_survives_a_kill() {
+    let left = left_after(|queue, ids| assert_eq!(queue.cancel(ids[2]), Some(2)));
+    assert_eq!(left, (vec![1, 3], 1));
+}
+
+#[test]
+fn a_drain_survives_a_kill() {
+    let left = left_after(|queue, _| assert_eq!(queue.drain(), [1, 2, 3]));
+    assert_eq!(left, (vec![], 1));
+}
+
+#[test]
+fn a_drain_of_one_tenant_survives_a_kill() {
+    let left = left_after(|queue, _| assert_eq!(queue.tenant("acme").drain(), [3]));
+    assert_eq!(left, (vec![1, 2], 1));
+}
+
+#[test]
+fn discarding_a_dead_letter_survives_a_kill() {
+    let left = left_after(|queue, ids| {
+        assert!(!queue.discard_dead_letter(ids[1]));
+        assert!(queue.discard_dead_letter(ids[0]));
+    });
+    assert_eq!(left, (vec![1, 2, 3], 0));
+}
+
+#[test]
+fn taking_the_dead_letters_survives_a_kill() {
+    let left = left_after(|queue, _| assert_eq!(queue.take_dead_letters().len(), 1));
+    assert_eq!(left, (vec![1, 2, 3], 0));
+}
+
+#[test]
+fn all_that_came_before_a_flush_survives_a_kill() {
+    let left = left_after(|queue, ids| {
+        queue.consumer().recv().unwrap().ack().unwrap();
+        assert_eq!(queue.redrive(|_| true), 1);
+        assert!(queue.reprioritize(ids[2], Priority::HIGH));
+        queue.flush().unwrap();
+    });
+    assert_eq!(left, (vec![2, 0, 3], 0));
+}
+
+#[test]
+fn all_that_came_before_an_async_flush_survives_a_kill() {
+    let folder = after_a_crash(|folder| {
+        let queue = open::<u32>(folder);
+        send_all(&queue, [1, 2]);
+        queue.consumer().recv().unwrap().ack().unwrap();
+        futures::executor::block_on(queue.flush_async()).unwrap();
+        queue
+    });
+    assert_eq!(waiting(&open::<u32>(&folder)), [2]);
 }

@@ -7,7 +7,8 @@ use std::net::IpAddr;
 use overtake::{MAX_PAYLOAD_LEN, OpenErrorKind, Priority, SendError};
 use serde::{Deserialize, Serialize};
 
-use crate::support::{Payload, builder, folder, open, refusal, take_ready, waiting};
+use crate::child::after_a_crash;
+use crate::support::{Payload, builder, folder, open, refusal, send_all, take_ready, waiting};
 
 /// Sends `payloads` as one type, and receives them as another after a reopen.
 fn read_back<Old: Payload, New: Payload>(payloads: impl IntoIterator<Item = Old>) -> Vec<New> {
@@ -176,4 +177,80 @@ fn a_record_that_no_longer_decodes_is_reported_and_kept() {
     drop(queue);
 
     assert_eq!(take_ready(&open::<u32>(&folder)), [300, 400]);
+}
+
+#[test]
+fn a_message_whose_variant_no_longer_exists_can_be_discarded() {
+    #[derive(Serialize, Deserialize)]
+    enum Old {
+        Fax,
+        Sms,
+    }
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    enum New {
+        Sms,
+    }
+    let folder = after_a_crash(|folder| {
+        let queue = open(folder);
+        send_all(&queue, [Old::Fax, Old::Fax, Old::Sms]);
+        queue.consumer().recv().unwrap().reject("no").unwrap();
+        drop(queue);
+
+        let (queue, skipped) = builder::<New>().open_skipping_undecodable(folder).unwrap();
+        assert_eq!(skipped.len(), 2);
+        for message in skipped {
+            assert!(queue.discard_dead_letter(message.id));
+            assert!(!queue.discard_dead_letter(message.id));
+        }
+        queue
+    });
+    assert_eq!(take_ready(&open::<New>(&folder)), [New::Sms]);
+}
+
+#[test]
+fn an_untagged_value_comes_back_unchanged_or_is_refused() {
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    struct Marker;
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    #[serde(untagged)]
+    enum Any {
+        Small(u8),
+        Text(String),
+        List(Vec<u8>),
+        Large(u128),
+        Bytes(std::ffi::CString),
+        Marker(Marker),
+    }
+    let values = [
+        Any::Large(5),
+        Any::Bytes(c"bytes".into()),
+        Any::Marker(Marker),
+        Any::List(vec![1, 2]),
+        Any::List(Vec::new()),
+        Any::Text("text".into()),
+        Any::Small(5),
+    ];
+    let folder = folder();
+    let queue = open(&folder);
+    let is_accepted = |value: &Any| queue.send(value.clone(), Priority::NORMAL).is_ok();
+    let accepted = Vec::from_iter(values.into_iter().filter(is_accepted));
+    drop(queue);
+    assert!(accepted.contains(&Any::Small(5)) && accepted.contains(&Any::Text("text".into())));
+    assert_eq!(open::<Any>(&folder).drain(), accepted);
+}
+
+#[test]
+fn a_value_that_is_nested_too_deep_is_refused_and_told_the_limit() {
+    use serde_json::Value;
+
+    let nested = |depth| (0..depth).fold(Value::Null, |inner, _| Value::Array(vec![inner]));
+    let why = refused(nested(1000), nested(256));
+    assert!(why.contains("256 levels"), "{why}");
+}
+
+#[test]
+fn eleven_mebibytes_of_random_bytes_are_accepted() {
+    let mut bytes = vec![0; 11 << 20];
+    fastrand::Rng::with_seed(1).fill(&mut bytes);
+    assert!(read_back::<_, Vec<u8>>([bytes.clone()]) == [bytes]);
 }

@@ -4,36 +4,12 @@ use std::thread;
 use std::time::Duration;
 
 use overtake::{
-    Backoff, DeadReason, ManualClock, Order, Overflow, Priority, PriorityQueue, SendError,
-    SendOptions,
+    Backoff, DeadReason, ManualClock, Order, Overflow, Priority, SendError, SendOptions,
 };
-use tempfile::TempDir;
 
-use crate::support::{builder, folder, open, take_ready, waiting};
-
-const HOUR: Duration = Duration::from_secs(3600);
-
-fn normal() -> SendOptions {
-    SendOptions::new(Priority::NORMAL)
-}
-
-fn send_all(queue: &PriorityQueue<u32>, payloads: impl IntoIterator<Item = u32>) {
-    queue
-        .send_batch(payloads.into_iter().map(|n| (n, normal())))
-        .unwrap();
-}
-
-fn open_at(folder: &TempDir, clock: &ManualClock) -> PriorityQueue<u32> {
-    builder().clock(clock.clone()).open(folder).unwrap()
-}
-
-fn deaths(queue: &PriorityQueue<u32>) -> Vec<(u32, DeadReason)> {
-    queue.browse(|view| {
-        view.dead_letters()
-            .map(|dead| (dead.payload, dead.reason))
-            .collect()
-    })
-}
+use crate::support::{
+    HOUR, builder, deaths, folder, normal, open, open_at, send_all, take_ready, waiting,
+};
 
 #[test]
 fn priority_and_send_order_survive() {
@@ -87,7 +63,7 @@ fn concurrent_senders_each_keep_their_order() {
 #[test]
 fn a_failure_counts_and_a_release_does_not() {
     let folder = folder();
-    send_all(&open(&folder), [1]);
+    send_all(&open::<u32>(&folder), [1]);
     let receive = || open::<u32>(&folder).consumer().try_recv().unwrap();
     receive().nack().unwrap();
     receive().release().unwrap();
@@ -179,7 +155,7 @@ fn a_backoff_goes_on_where_it_was() {
 #[test]
 fn dead_letters_keep_their_story_and_their_order_of_death() {
     let folder = folder();
-    send_all(&open(&folder), [1, 2, 3]);
+    send_all(&open::<u32>(&folder), [1, 2, 3]);
     for victim in [3, 1, 2] {
         let queue = open::<u32>(&folder);
         for delivery in queue.consumer().recv_batch(3).unwrap() {
@@ -201,13 +177,13 @@ fn dead_letters_keep_their_story_and_their_order_of_death() {
         })
         .collect();
     assert_eq!(story, [(3, 0, "bad 3"), (1, 1, "bad 1"), (2, 2, "bad 2")]);
-    assert!(deaths(&open(&folder)).is_empty());
+    assert!(deaths(&open::<u32>(&folder)).is_empty());
 }
 
 #[test]
 fn a_redriven_message_stays_alive_in_its_old_place() {
     let folder = folder();
-    send_all(&open(&folder), [1, 2]);
+    send_all(&open::<u32>(&folder), [1, 2]);
     open::<u32>(&folder)
         .consumer()
         .recv()
@@ -243,7 +219,7 @@ fn evictions_and_the_dead_letter_limit_survive() {
     }
     drop(queue);
 
-    let queue = open(&folder);
+    let queue = open::<u32>(&folder);
     assert_eq!(deaths(&queue), [(2, DeadReason::Evicted)]);
     assert_eq!(waiting(&queue), [3]);
 }
@@ -251,7 +227,7 @@ fn evictions_and_the_dead_letter_limit_survive() {
 #[test]
 fn a_backlog_opens_whatever_the_capacity() {
     let folder = folder();
-    send_all(&open(&folder), [1, 2, 3]);
+    send_all(&open::<u32>(&folder), [1, 2, 3]);
     let queue = builder().capacity(1).open(&folder).unwrap();
     assert_eq!(queue.try_send(4, normal()), Err(SendError::Full(4)));
     assert_eq!(take_ready(&queue), [1, 2, 3]);

@@ -1,12 +1,20 @@
 //! Folders, and short ways to look into a queue.
 
 use std::fs;
+use std::io::{Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use overtake::{Backoff, OpenErrorKind, PriorityQueue, QueueBuilder};
+use overtake::{
+    Backoff, DeadReason, ManualClock, MessageId, OpenErrorKind, Priority, PriorityQueue,
+    QueueBuilder, SendOptions,
+};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tempfile::TempDir;
+
+pub const MINUTE: Duration = Duration::from_secs(60);
+pub const HOUR: Duration = Duration::from_secs(3600);
 
 pub trait Payload: Serialize + DeserializeOwned + Send + 'static {}
 impl<T: Serialize + DeserializeOwned + Send + 'static> Payload for T {}
@@ -24,6 +32,29 @@ pub fn open<T: Payload>(folder: impl AsRef<Path>) -> PriorityQueue<T> {
     builder().open(folder).unwrap()
 }
 
+pub fn open_at(folder: impl AsRef<Path>, clock: &ManualClock) -> PriorityQueue<u32> {
+    builder().clock(clock.clone()).open(folder).unwrap()
+}
+
+/// A clock on which `span` has passed since now.
+pub fn clock_after(span: Duration) -> ManualClock {
+    let clock = ManualClock::new();
+    clock.advance(span);
+    clock
+}
+
+pub fn normal() -> SendOptions {
+    SendOptions::new(Priority::NORMAL)
+}
+
+pub fn send_all<T: Payload>(
+    queue: &PriorityQueue<T>,
+    payloads: impl IntoIterator<Item = T>,
+) -> Vec<MessageId> {
+    let messages = payloads.into_iter().map(|payload| (payload, normal()));
+    queue.send_batch(messages).unwrap()
+}
+
 pub fn refusal<T: Payload>(folder: impl AsRef<Path>) -> OpenErrorKind {
     builder::<T>().open(folder).unwrap_err().into_kind()
 }
@@ -38,6 +69,14 @@ pub fn waiting<T: Payload + Clone>(queue: &PriorityQueue<T>) -> Vec<T> {
     queue.browse(|view| {
         view.waiting()
             .map(|message| message.payload.clone())
+            .collect()
+    })
+}
+
+pub fn deaths<T: Payload + Clone>(queue: &PriorityQueue<T>) -> Vec<(T, DeadReason)> {
+    queue.browse(|view| {
+        view.dead_letters()
+            .map(|dead| (dead.payload.clone(), dead.reason))
             .collect()
     })
 }
@@ -65,4 +104,29 @@ pub fn copy_of(original: impl AsRef<Path>) -> TempDir {
         fs::copy(file, target).unwrap();
     }
     copy
+}
+
+pub fn size(folder: &Path) -> u64 {
+    // A running queue may delete a file meanwhile.
+    let found = files(folder).into_iter().flat_map(|file| file.metadata());
+    found.map(|file| file.len()).sum()
+}
+
+/// Each file in which `text` stands, with the first place where it does.
+pub fn places_of(text: &str, folder: &Path) -> Vec<(PathBuf, usize)> {
+    let place_in = |file: PathBuf| {
+        let bytes = fs::read(&file).ok()?;
+        let offset = (bytes.windows(text.len())).position(|window| window == text.as_bytes())?;
+        Some((file, offset))
+    };
+    files(folder).into_iter().filter_map(place_in).collect()
+}
+
+/// Flips one bit of the stored `text`, and returns the file that was hit.
+pub fn damage(text: &str, folder: &Path) -> PathBuf {
+    let (path, offset) = places_of(text, folder).remove(0);
+    let mut file = fs::OpenOptions::new().write(true).open(&path).unwrap();
+    file.seek(SeekFrom::Start(offset as u64)).unwrap();
+    file.write_all(&[text.as_bytes()[0] ^ 1]).unwrap();
+    path
 }
