@@ -201,6 +201,8 @@ impl<T> Drop for Sending<'_, T> {
         if let Some((first_id, _)) = self.staged {
             self.shared
                 .with(|core, now| core.engine.revoke(first_id, now));
+            // Its messages may be on the disk already, and a kill must not bring them back.
+            self.shared.write();
         }
     }
 }
