@@ -118,6 +118,13 @@ impl<T> Shared<T> {
             core.storage_error.get_or_insert_with(|| cause.clone());
             core.engine.release(now);
         });
+        self.withdraw_tickets();
+    }
+
+    /// Once the engine is released, no message will come to its end in this run.
+    pub(super) fn withdraw_tickets(&self) {
+        let mut page = 0;
+        self.in_slices(|core, _| core.engine.withdraw_tickets(&mut page).then_some(()));
     }
 
     pub(crate) fn load(&self, id: MessageId) -> Result<T, StorageError> {

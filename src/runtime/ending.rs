@@ -165,8 +165,7 @@ impl<T> Operation for Stopping<'_, T> {
         };
         let release = self.release.get_or_insert_with(|| {
             shared.with(|core, now| core.engine.release(now));
-            let mut page = 0;
-            shared.in_slices(|core, _| core.engine.withdraw_tickets(&mut page).then_some(()));
+            shared.withdraw_tickets();
             Awaited::new(store, store.release())
         });
         let failure = done!(release.poll(caller)).err();
