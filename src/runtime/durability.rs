@@ -8,7 +8,7 @@ use super::wait::{Caller, Kind, Operation, Step};
 use super::{Core, Shared, Store};
 use crate::engine::{Dead, SLICE};
 use crate::types::record::Change;
-use crate::{MessageId, StorageError};
+use crate::{MessageId, RecvError, StorageError};
 
 /// A wait for a store's job.
 pub(crate) struct Awaited<'a, T> {
@@ -129,6 +129,14 @@ impl<T> Shared<T> {
 
     pub(crate) fn load(&self, id: MessageId) -> Result<T, StorageError> {
         self.store().load(id)
+    }
+
+    /// What a receive says if it cannot fetch a payload. A shutdown may just have taken the folder.
+    pub(super) fn failed_receive(&self, cause: StorageError) -> RecvError {
+        match self.with(|core, _| core.engine.is_released() && core.storage_error.is_none()) {
+            true => RecvError::Closed,
+            false => RecvError::Storage(cause),
+        }
     }
 
     /// Fetches the payload of a message that has already left the engine. If that fails, only a

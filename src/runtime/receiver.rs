@@ -119,7 +119,7 @@ impl<T> Receiver<T> {
         if let Some(store) = &self.shared.store {
             self.hand
                 .load(|id| store.load(id))
-                .map_err(RecvError::Storage)?;
+                .map_err(|cause| self.shared.failed_receive(cause))?;
             let is_auto = self.link.ack_mode() == AckMode::Auto;
             if is_auto {
                 self.shared.with(|core, now| {
