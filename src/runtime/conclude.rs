@@ -7,6 +7,7 @@ use super::lock::Guard;
 use super::nesting::{self, contain};
 use super::{Callback, Core, Shared, trace};
 use crate::engine::{Dead, Effect};
+use crate::types::record::Change;
 use crate::types::time::Now;
 
 /// The caller's code that an operation has to run, besides wakers.
@@ -126,10 +127,10 @@ impl<T> Shared<T> {
 
     /// A durable queue first notes that the letter was offered, so that a callback which kills the
     /// process does not get it again. It keeps the letter unless the call returns.
-    fn call_back(&self, dead: Box<Dead<T>>, callback: &Callback<T>) {
+    fn call_back(&self, dead: Box<Dead<T>>, callback: &Callback<T>, has_folder: bool) {
         let id = dead.letter.id();
         let mut unhandled = self.store.as_ref().map(|_| Box::new(dead.describe()));
-        let is_noted = self.note_offer(&dead);
+        let is_noted = self.note_offer(&dead, has_folder);
         contain(|| {
             if let Some(letter) = dead
                 .letter
@@ -143,6 +144,8 @@ impl<T> Shared<T> {
         self.with(|core, _| {
             if !core.ending.has_ended() {
                 core.engine.called_back(id, unhandled.take());
+            } else if self.store.is_some() && unhandled.is_none() {
+                core.engine.changes().push(Change::Gone(id));
             }
         });
     }
@@ -154,9 +157,12 @@ impl<T: Send + 'static> Shared<T> {
             return;
         };
         nesting::run(move || {
+            let has_folder = (chores.remains.as_deref()).is_some_and(|(it, _)| !it.is_released());
             for effect in chores.effects {
                 match (effect, &chores.callback) {
-                    (Effect::CallBack(dead), Some(callback)) => this.call_back(dead, callback),
+                    (Effect::CallBack(dead), Some(callback)) => {
+                        this.call_back(dead, callback, has_folder)
+                    }
                     (Effect::Trace(event), _) => contain(|| trace::emit(&event, this.name())),
                     (Effect::Discard(payload), _) => contain(|| drop(payload)),
                     _ => {}

@@ -160,11 +160,12 @@ impl<T> Shared<T> {
         _ = self.store.as_ref().map(|store| store.write());
     }
 
-    /// Puts on record that the callback is about to get a letter, and says whether it may.
-    pub(super) fn note_offer(&self, dead: &Dead<T>) -> bool {
+    /// Puts on record that the callback is about to get a letter, and says whether it may. Once the
+    /// queue has ended, only whoever is to release the folder still `has_folder`.
+    pub(super) fn note_offer(&self, dead: &Dead<T>, has_folder: bool) -> bool {
         self.store.as_ref().is_none_or(|store| {
             let is_open = self.with(|core, _| {
-                let is_open = !core.engine.is_released() && !core.ending.has_ended();
+                let is_open = has_folder || !core.engine.is_released() && !core.ending.has_ended();
                 core.engine
                     .changes()
                     .extend(is_open.then(|| dead.change(true)));
