@@ -23,6 +23,7 @@ mod listing;
 mod memory_limit;
 mod messages;
 mod quarantine;
+mod staged_keys;
 mod stall;
 mod steps;
 mod tenants;
@@ -93,6 +94,7 @@ pub(crate) struct Engine<T> {
     quarantine: quarantine::Quarantine,
     /// The sends that wait for the disk, by their first ids.
     staged: BTreeMap<MessageId, steps::Staged>,
+    staged_keys: staged_keys::StagedKeys,
 
     effects: Vec<Effect<T>>,
 }
@@ -134,6 +136,7 @@ impl<T> Engine<T> {
             memory: memory_limit::MemoryLimit::new(config.memory_limit),
             quarantine: quarantine::Quarantine::default(),
             staged: BTreeMap::new(),
+            staged_keys: staged_keys::StagedKeys::default(),
             effects: Vec::new(),
             config,
         };

@@ -11,7 +11,7 @@ use crate::engine::messages::Slot;
 use crate::engine::{Effect, Engine};
 use crate::runtime::{NewMessage, Tracker};
 use crate::types::id::Stamp;
-use crate::types::key::Names;
+use crate::types::key::{Key, Names};
 use crate::types::record::{Attempts, Change, Progress, Stage};
 use crate::types::time::{Now, Time};
 use crate::{DeadReason, MessageId, Outcome, SendError, SendOptions};
@@ -22,6 +22,7 @@ pub(in crate::engine) struct Staged {
     accepted_at: Time,
     claim: Option<Box<Claim>>,
     groups: Vec<(GroupId, MessageId)>,
+    keys: Vec<(Key, MessageId)>,
 }
 
 /// A message's payload, with what goes along with it when it replaces another.
@@ -84,7 +85,12 @@ impl<T> Engine<T> {
             tracker: tracker.map(Tracker::accepted),
         };
         let names = options.extras.as_ref().map_or(&NO_NAMES, |it| &it.names);
-        self.arrive(names, arrival, then, now)
+        if let Some(winner) = self.staged_keys.winner_over(names, id) {
+            return self.give_way(winner, arrival, now);
+        }
+        let entered_as = self.arrive(names, arrival, then, now);
+        self.staged_keys.overtake(names, id, entered_as);
+        entered_as
     }
 
     pub(super) fn enter_plain(&mut self, stamp: Stamp, payload: &mut Option<T>) {
@@ -185,6 +191,25 @@ impl<T> Engine<T> {
         id
     }
 
+    /// A later send with its key has finished first, so it counts as replaced by that one.
+    #[cold]
+    fn give_way(&mut self, winner: MessageId, arrival: Arrival<'_, T>, now: &Now) -> MessageId {
+        self.counts.end(Outcome::Replaced, 1);
+        let resolve = |tracker| Effect::Resolve(tracker, Outcome::Replaced);
+        self.effects.extend(arrival.tracker.map(resolve));
+        self.journal.record(|| Change::Gone(arrival.id));
+        if let Some(slot) = self.find_waiting(winner) {
+            let (message, older) = (&self.messages[slot], arrival.progress);
+            let priority = message.stamp.priority().max(older.priority);
+            let due = Some(message.due.min(older.due)).filter(|due| !now.has_reached(*due));
+            self.revise(slot, priority, now, |message| {
+                message.due = due.unwrap_or(Time::ZERO)
+            });
+            self.record_progress(slot);
+        }
+        winner
+    }
+
     /// Keeps the room of admitted messages, and says what to store.
     pub(crate) fn stage(
         &mut self,
@@ -192,7 +217,7 @@ impl<T> Engine<T> {
         messages: &[Outgoing<T>],
         now: &Now,
     ) -> Vec<NewMessage> {
-        let mut groups = Vec::new();
+        let (mut groups, mut keys) = (Vec::new(), Vec::new());
         let stored = messages.iter().enumerate().map(|(index, message)| {
             let (id, names) = (
                 permit.first_id.plus(index),
@@ -204,6 +229,7 @@ impl<T> Engine<T> {
                 self.update_group(group, now);
                 groups.push((group, id));
             }
+            keys.extend(self.staged_keys.insert(names, id));
             NewMessage {
                 id,
                 names: names.clone(),
@@ -226,6 +252,7 @@ impl<T> Engine<T> {
             accepted_at: now.get(),
             claim,
             groups,
+            keys,
         };
         self.staged.insert(permit.first_id, staged);
         stored
@@ -280,6 +307,10 @@ impl<T> Engine<T> {
             self.groups[group].free_place(id);
         }
         end(self, &staged);
+        staged
+            .keys
+            .iter()
+            .for_each(|key| self.staged_keys.remove(key));
         for (group, _) in staged.groups {
             self.update_group(group, now);
             self.groups.release(group);
