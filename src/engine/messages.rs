@@ -169,12 +169,6 @@ impl<T> Message<T> {
             ready_since: self.ready_since,
         }
     }
-
-    /// Whether it is to go out apart from others like it, because two crashes have interrupted it.
-    #[inline]
-    pub(super) fn is_suspect(&self) -> bool {
-        self.attempts.crashes >= 2
-    }
 }
 
 pub(super) struct Messages<T> {

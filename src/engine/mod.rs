@@ -153,7 +153,7 @@ impl<T> Engine<T> {
     pub(crate) fn needs_follow_up(&self) -> bool {
         self.consumers.any_is_hungry()
             | (self.admission.blocked() > 0)
-            | self.quarantine.has_vacancy()
+            | self.quarantine.needs_follow_up()
     }
 
     /// Whether there are [`effects`](Self::effects) or [`changes`](Self::changes).

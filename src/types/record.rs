@@ -39,7 +39,8 @@ pub(crate) struct Attempts {
     pub(crate) failures: u32,
     /// Whether the last delivery is one of the `failures`.
     pub(crate) just_failed: bool,
-    /// How many of its deliveries the end of a process has interrupted.
+    /// How many of its deliveries the end of a process has interrupted, up to two. A higher number
+    /// says that it is accused of causing that, and later than those with lower ones.
     pub(crate) crashes: u8,
     /// The text of the last failure.
     pub(crate) error: Option<Arc<String>>,

@@ -8,6 +8,7 @@ use crate::engine::admission::Claim;
 use crate::engine::counts::Total;
 use crate::engine::groups::GroupId;
 use crate::engine::messages::Slot;
+use crate::engine::quarantine::SUSPECT;
 use crate::engine::{Effect, Engine};
 use crate::runtime::{NewMessage, Tracker};
 use crate::types::id::Stamp;
@@ -175,7 +176,7 @@ impl<T> Engine<T> {
             message.ready_since = due.unwrap_or(message.ready_since);
             (message.rank, message.token, message.coalesces) = (new.rank, 0, true);
             message.attempts = Attempts {
-                crashes: message.attempts.crashes,
+                crashes: message.attempts.crashes.min(SUSPECT),
                 ..new.attempts
             };
         });

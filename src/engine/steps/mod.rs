@@ -13,8 +13,10 @@
 //! | [`withdraw`] | cancel and drain |
 //! | [`inspect`] | statistics, status and browsing |
 //! | [`restore`] | how a queue carries on from an earlier run |
+//! | [`blame`] | which message dies of a crash |
 
 mod admit;
+mod blame;
 mod control;
 mod die;
 mod enter;

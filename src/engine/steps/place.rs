@@ -375,7 +375,7 @@ impl<T> Engine<T> {
         edit(message);
         let new = message.filing(slot);
         let (tenant, group, key) = (message.tenant, message.group, message.key);
-        let is_suspect = message.is_suspect();
+        let crashes = message.attempts.crashes;
 
         self.follow_in_lanes(&old, &new, tenant);
         self.counts.follow(&old, &new);
@@ -407,8 +407,8 @@ impl<T> Engine<T> {
         if let Some(victims) = &mut self.victims {
             victims.follow(&old, &new, tenant);
         }
-        if is_suspect {
-            self.quarantine.follow(&old, &new);
+        if crashes > 0 {
+            self.quarantine.follow(&old, &new, crashes);
         }
     }
 

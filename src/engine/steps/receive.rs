@@ -203,7 +203,9 @@ impl<T> Engine<T> {
 
     #[inline]
     fn quarantines(&mut self, slot: Slot) -> bool {
-        let must_wait = self.quarantine.one_is_out() && self.messages[slot].is_suspect();
+        let must_wait = self
+            .quarantine
+            .must_hold(self.messages[slot].attempts.crashes);
         if must_wait {
             self.move_to(slot, Place::Quarantined);
         }
@@ -311,6 +313,9 @@ impl<T> Engine<T> {
     /// blocked senders. It runs once the operation is complete, so that they see a whole batch and
     /// not its first message.
     pub(crate) fn follow_up(&mut self, now: &Now) {
+        if let Some(accused) = self.quarantine.end_trial() {
+            self.judge_accused(accused, now);
+        }
         if let Some(suspect) = self.quarantine.fill_vacancy() {
             self.place(suspect, now);
         }

@@ -1,11 +1,11 @@
 //! How a queue carries on from an earlier run, be that a shutdown or a crash.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::enter::Arrival;
 use crate::config::Limits;
 use crate::engine::counts::Total;
+use crate::engine::messages::Slot;
 use crate::engine::throttle::Pause;
 use crate::engine::{Dead, Engine, Letter};
 use crate::types::id::Stamp;
@@ -41,10 +41,7 @@ impl<T> Engine<T> {
                 Stage::Waiting => (1, record.id.0),
                 Stage::InFlight => (2, record.id.0),
             });
-        let in_flight = contents.messages.iter().rev();
-        let interrupted = in_flight
-            .take_while(|it| it.progress.stage == Stage::InFlight)
-            .count();
+        let mut interrupted = Vec::new();
         // The list gives its memory back as it goes, so that a backlog is never held twice.
         let mut records = contents.messages;
         records.reverse();
@@ -59,8 +56,11 @@ impl<T> Engine<T> {
                     offered,
                 } => self.restore_dead(record, order, reason, offered, now),
                 Stage::Waiting => self.restore_waiting(record, now),
-                Stage::InFlight => self.restore_interrupted(record, interrupted == 1, now),
+                Stage::InFlight => interrupted.push(self.restore_interrupted(record)),
             }
+        }
+        if self.journal.is_on() {
+            self.blame(&interrupted, now);
         }
     }
 
@@ -160,24 +160,12 @@ impl<T> Engine<T> {
         record.payload.into_iter().for_each(|it| self.discard(it));
     }
 
-    /// A message that was in flight when its process died has failed once more. But it dies of that
-    /// only if it must be the cause: it was alone, or it was the one suspect.
-    fn restore_interrupted(&mut self, mut record: Record<T>, was_alone: bool, now: &Now) {
+    /// Gives a slot to a message that was in flight when its process died.
+    fn restore_interrupted(&mut self, mut record: Record<T>) -> Slot {
         let slot = self.create(record.id, &record.names, record.progress, record.size);
         self.put_payload(slot, &mut record.payload);
         record.payload.into_iter().for_each(|it| self.discard(it));
-
-        let message = &mut self.messages[slot];
-        let is_to_blame = was_alone || message.is_suspect();
-        let attempts = &mut message.attempts;
-        attempts.crashes = attempts.crashes.saturating_add(1);
-        attempts.error = Some(Arc::new("the process ended during this delivery".into()));
-        if is_to_blame && attempts.failures >= self.config.max_redeliveries {
-            self.die(slot, DeadReason::TooManyRedeliveries, now);
-        } else {
-            // The restart stands in for the backoff.
-            self.retry(slot, Duration::ZERO, now);
-        }
+        slot
     }
 }
 
