@@ -38,7 +38,7 @@ impl<T: Send + 'static> Consumer<T> {
     /// [`Closed`](RecvError::Closed) once the queue is [closed](crate::PriorityQueue::close) and
     /// its work is done. [`PrefetchFull`](RecvError::PrefetchFull) if only deliveries that this
     /// consumer dropped in `Cumulative` mode hold it up, where a broker's client would hang.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn recv(&mut self) -> Result<Delivery<T>, RecvError> {
         self.recv_by(Deadline::Never)
     }
@@ -49,7 +49,7 @@ impl<T: Send + 'static> Consumer<T> {
     ///
     /// [`Closed`](RecvError::Closed); else [`PrefetchFull`](RecvError::PrefetchFull) if the
     /// consumer has no room or its dropped deliveries hold it up; else [`Empty`](RecvError::Empty).
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn try_recv(&mut self) -> Result<Delivery<T>, RecvError> {
         self.recv_by(Deadline::NOW)
     }
@@ -59,7 +59,7 @@ impl<T: Send + 'static> Consumer<T> {
     /// # Errors
     ///
     /// As for [`try_recv`](Self::try_recv).
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn recv_timeout(&mut self, timeout: Duration) -> Result<Delivery<T>, RecvError> {
         self.recv_by(Deadline::In(timeout))
     }
@@ -192,15 +192,18 @@ impl<T: Send + 'static> Consumer<T> {
 
     #[inline(always)]
     fn recv_by(&mut self, deadline: Deadline) -> Result<Delivery<T>, RecvError> {
-        if let Some((stamp, payload)) = self.receiver.take_ready() {
-            return Ok(Delivery::new(
-                self.receiver.link().lend(),
-                Receipt::plain(stamp),
-                payload,
-            ));
-        }
-        Receiving::wait_for_one(&mut self.receiver, deadline)?;
-        Ok(self.delivery_in_hand())
+        let (receipt, payload) = match self.receiver.take_ready() {
+            Some((stamp, payload)) => (Receipt::plain(stamp), payload),
+            None => {
+                Receiving::wait_for_one(&mut self.receiver, deadline)?;
+                self.receiver.take_one()
+            }
+        };
+        Ok(Delivery::new(
+            self.receiver.link().clone(),
+            receipt,
+            payload,
+        ))
     }
 
     #[inline(always)]
@@ -209,18 +212,18 @@ impl<T: Send + 'static> Consumer<T> {
         kind: Kind,
         context: &Context<'_>,
     ) -> Poll<Result<Delivery<T>, RecvError>> {
-        if let Some((stamp, payload)) = self.receiver.take_ready() {
-            let link = self.receiver.link().lend();
-            return Poll::Ready(Ok(Delivery::new(link, Receipt::plain(stamp), payload)));
-        }
-        ready!(Receiving::poll_one(&mut self.receiver, kind, context))?;
-        Poll::Ready(Ok(self.delivery_in_hand()))
-    }
-
-    #[inline]
-    fn delivery_in_hand(&mut self) -> Delivery<T> {
-        let (receipt, payload) = self.receiver.take_one();
-        Delivery::new(self.receiver.link().lend(), receipt, payload)
+        let (receipt, payload) = match self.receiver.take_ready() {
+            Some((stamp, payload)) => (Receipt::plain(stamp), payload),
+            None => {
+                ready!(Receiving::poll_one(&mut self.receiver, kind, context))?;
+                self.receiver.take_one()
+            }
+        };
+        Poll::Ready(Ok(Delivery::new(
+            self.receiver.link().clone(),
+            receipt,
+            payload,
+        )))
     }
 
     fn batch_in_hand(&mut self) -> Batch<T> {
@@ -243,7 +246,7 @@ struct Recv<'a, T> {
 impl<T: Send + 'static> Future for Recv<'_, T> {
     type Output = Result<Delivery<T>, RecvError>;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         ready!(self.pace.poll(context));
         let poll = self.consumer.poll_recv(Kind::Future, context);
@@ -279,7 +282,7 @@ impl<T> Drop for Recv<'_, T> {
 impl<T: Send + 'static> futures_core::Stream for Consumer<T> {
     type Item = Delivery<T>;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Delivery<T>>> {
         let this = self.get_mut();
         ready!(this.stream_pace.poll(context));
