@@ -190,7 +190,7 @@ impl<T: Send + 'static> Consumer<T> {
         self.receiver.shared().storage_error()
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn recv_by(&mut self, deadline: Deadline) -> Result<Delivery<T>, RecvError> {
         let (receipt, payload) = match self.receiver.take_ready() {
             Some((stamp, payload)) => (Receipt::plain(stamp), payload),
@@ -206,7 +206,7 @@ impl<T: Send + 'static> Consumer<T> {
         ))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn poll_recv(
         &mut self,
         kind: Kind,

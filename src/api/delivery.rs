@@ -148,7 +148,7 @@ impl<T: Send + 'static> Delivery<T> {
 
     /// Acks. If this message and the next are plain, receives that under the same lock, becomes its
     /// delivery and returns `true`. Otherwise the delivery is spent.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn ack_and_renew(&mut self, receiver: &mut Receiver<T>) -> bool {
         let Some(this) =
             (self.unsettled.as_mut()).filter(|it| it.link.acks_without_lock(&it.receipt))

@@ -1,7 +1,8 @@
 //! The handles that users call. Each is a thin layer over the [runtime](crate::runtime).
 //!
-//! The hot methods are inlined into their callers, so that a delivery stays in registers. A debug build would only
-//! get slower to compile from that, and need more stack.
+//! The hot methods are inlined into their callers, so that a delivery stays in registers. In a debug
+//! build each inlined move of a payload would take its size of the stack, so there no function that
+//! moves one is inlined, here or further down.
 
 pub(crate) mod batch;
 pub(crate) mod builder;

@@ -139,7 +139,7 @@ impl<T: Send + 'static> PriorityQueue<T> {
         result_of_all(sent, messages)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn send_by(
         &self,
         payload: T,
@@ -154,7 +154,7 @@ impl<T: Send + 'static> PriorityQueue<T> {
 
     /// Sends a message that nothing could refuse or delay. Any other comes back, in a box, which
     /// keeps it out of the way of the fast path.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn send_at_once(
         &self,
         mut payload: T,

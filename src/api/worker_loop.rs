@@ -116,7 +116,7 @@ impl<T: Send + 'static> Consumer<T> {
 }
 
 /// `Closed` is a worker loop's normal end.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn until_closed<R>(received: Result<R, RecvError>) -> Result<Option<R>, RecvError> {
     match received {
         Err(RecvError::Closed) => Ok(None),

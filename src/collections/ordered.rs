@@ -69,7 +69,7 @@ impl<K: Ord + Copy, V, const CHUNK_BYTES: usize> Ordered<K, V, CHUNK_BYTES> {
     }
 
     /// Adds an entry whose key is known to be above all others.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn push(&mut self, key: K, value: V) {
         self.open_tail().push_back((key, value));
     }
@@ -117,7 +117,7 @@ impl<K: Ord + Copy, V, const CHUNK_BYTES: usize> Ordered<K, V, CHUNK_BYTES> {
     }
 
     /// Adds an entry whose key is not there yet.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn insert(&mut self, key: K, value: V) {
         if self.last().is_none_or(|(last, _)| *last < key) {
             self.push(key, value);
@@ -151,7 +151,7 @@ impl<K: Ord + Copy, V, const CHUNK_BYTES: usize> Ordered<K, V, CHUNK_BYTES> {
         self.insert_before_last(key, value);
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn pop_first(&mut self) -> Option<(K, V)> {
         let first = self.head.pop_front();
         self.refill_head();
@@ -201,7 +201,7 @@ impl<K: Ord + Copy, V, const CHUNK_BYTES: usize> Ordered<K, V, CHUNK_BYTES> {
         (*found == key).then_some(value)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn remove(&mut self, key: K) -> Option<V> {
         match self.first_key()?.cmp(&key) {
             std::cmp::Ordering::Equal => self.pop_first().map(|(_, value)| value),

@@ -107,7 +107,7 @@ impl<V, Of> Default for Slab<V, Of> {
 }
 
 impl<V, Of> Slab<V, Of> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn insert(&mut self, value: V) -> Handle<Of> {
         let (handle, vacant) = self.vacancy();
         // Nothing is there to drop, and without that check the value is built in place.
@@ -155,7 +155,7 @@ impl<V, Of> Slab<V, Of> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn remove(&mut self, handle: Handle<Of>) {
         let (number, offset) = (handle.index() / PAGE_LEN, handle.index() % PAGE_LEN);
         let page = &mut self.pages[number];

@@ -84,7 +84,7 @@ impl<T> Hand<T> {
         self.payloads.reserve(count);
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn push(&mut self, receipt: Receipt, payload: &mut Option<T>) {
         match payload.take() {
             Some(payload) => self.payloads.push(payload),

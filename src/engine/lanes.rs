@@ -205,7 +205,7 @@ impl<T> Lanes<T> {
     }
 
     /// Adds a message that was sent after all others.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn push_plain(&mut self, id: MessageId, priority: Priority, payload: T) {
         self.open_to(id, priority)
             .push(Stamp::new(id, priority), payload);
@@ -252,7 +252,7 @@ impl<T> Lanes<T> {
     }
 
     /// Delivers the first plain message of a lane.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn pop_plain(&mut self, lane: Priority) -> Option<(Stamp, T)> {
         self.lanes[lane.lane()].end_shared_turn();
         let message = self.lanes[lane.lane()].plain_to_take().pop_first();

@@ -212,7 +212,7 @@ impl<T> Default for Messages<T> {
 }
 
 impl<T> Messages<T> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn insert(
         &mut self,
         id: MessageId,

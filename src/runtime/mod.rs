@@ -140,7 +140,7 @@ impl<T> Shared<T> {
 
     /// Like [`with`](Self::with), for an operation that only moves plain messages. Those leave no
     /// effects, so one flag says whether there is more to do.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn with_plain<R>(&self, operation: impl FnOnce(&mut Core<T>) -> R) -> R {
         let mut core = self.core.lock();
         let result = operation(&mut core);

@@ -53,7 +53,7 @@ impl<T> Receiver<T> {
 
     /// A shortcut past [`Receiving`](super::Receiving). It returns a plain message that is there
     /// for the taking. Any other that is there goes into the hand.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn take_ready(&mut self) -> Option<(Stamp, T)> {
         if self.waiter.is_some() | self.has_in_hand() {
             return None;
@@ -96,7 +96,7 @@ impl<T> Receiver<T> {
     }
 
     /// After a [`Receiving`](super::Receiving) of one message.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn take_one(&mut self) -> (Receipt, T) {
         let message = self.hand.receipts.pop().zip(self.hand.payloads.pop());
         message.expect("a message was received")

@@ -10,7 +10,7 @@ use crate::{MessageId, Priority, SendError, SendOptions, StorageError};
 impl<T> Shared<T> {
     /// A shortcut past [`Sending`] for a plain message that nothing could refuse or delay. Returns
     /// its id, or else the payload.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn send_plain(&self, priority: Priority, payload: T) -> Result<MessageId, T> {
         let mut core = self.core.lock();
         if !core.engine.is_open_to_plain(1) {

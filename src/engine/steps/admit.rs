@@ -81,7 +81,7 @@ impl<T> Engine<T> {
         !self.is_open_to(1) || self.admission.blocked() > 0
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn send_plain(&mut self, priority: Priority, payload: T) -> MessageId {
         let id = self.take_ids(1);
         self.counts.add(Total::Sent, 1);

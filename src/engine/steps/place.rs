@@ -16,7 +16,7 @@ use crate::{DeadReason, MessageId, Outcome, Priority, TenantStats};
 
 impl<T> Engine<T> {
     /// Gives a message its slot. It is nowhere yet, and has no payload.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn create(
         &mut self,
         id: MessageId,
