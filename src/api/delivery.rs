@@ -137,12 +137,15 @@ impl<T: Send + 'static> Delivery<T> {
         }
     }
 
-    /// Settles as a worker loop's handler has said. That may fail unheard: a stale delivery has
-    /// been dealt with, and the next receive reports bad storage.
-    pub(super) fn conclude(self, outcome: Result<(), Failure>) {
+    /// Settles as a worker loop's handler has said, and leaves the delivery spent. That may fail
+    /// unheard: a stale delivery has been dealt with, and the next receive reports bad storage.
+    pub(super) fn conclude(&mut self, outcome: Result<(), Failure>) {
+        let mut take = || Self {
+            unsettled: self.unsettled.take(),
+        };
         match outcome {
-            Ok(()) => contain(|| drop(self.ack())),
-            Err(failure) => _ = self.fail(failure),
+            Ok(()) => contain(|| drop(take().ack())),
+            Err(failure) => _ = take().fail(failure),
         }
     }
 
@@ -153,10 +156,7 @@ impl<T: Send + 'static> Delivery<T> {
         let Some(this) =
             (self.unsettled.as_mut()).filter(|it| it.link.acks_without_lock(&it.receipt))
         else {
-            Self {
-                unsettled: self.unsettled.take(),
-            }
-            .conclude(Ok(()));
+            self.conclude(Ok(()));
             return false;
         };
         if mem::needs_drop::<T>() {

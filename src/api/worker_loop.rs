@@ -106,7 +106,7 @@ impl<T: Send + 'static> Consumer<T> {
             // The call is inside the future, so that a panic in it is caught like any other.
             let handling = async { handler(delivery).await };
             if let Some(outcome) = supervise(handling, supervision.as_mut()).await
-                && let Some(delivery) = in_hand.0.take()
+                && let Some(mut delivery) = in_hand.0.take()
             {
                 delivery.conclude(outcome);
             }

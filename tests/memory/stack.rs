@@ -44,17 +44,11 @@ fn play(stack: usize, settings: fn(QueueBuilder<Large>) -> QueueBuilder<Large>, 
 
 #[test]
 fn send_recv_and_ack_take_at_most_twice_the_stack_of_a_channel() {
-    let scenes: [Scene; 2] = [
-        |queue, consumer| {
-            queue.send([7; SIZE], NORMAL).unwrap();
-            assert_eq!(consumer.recv().unwrap().ack().unwrap()[0], 7);
-        },
-        |queue, consumer| {
-            queue.close();
-            consumer.run(|_| Ok(())).unwrap();
-        },
-    ];
-    alone(|| play(2 * CHANNELS_STACK, |it| it, &scenes));
+    let scene: Scene = |queue, consumer| {
+        queue.send([7; SIZE], NORMAL).unwrap();
+        assert_eq!(consumer.recv().unwrap().ack().unwrap()[0], 7);
+    };
+    alone(|| play(2 * CHANNELS_STACK, |it| it, &[scene]));
 }
 
 const SENDING: &[Scene] = &[

@@ -159,7 +159,7 @@ fn closed_follows_the_last_ack_of_another_consumer() {
 }
 
 #[test]
-fn an_ack_that_outlives_its_consumer_leaves_the_successor_in_its_seat_alone() {
+fn an_ack_that_outlives_its_consumer_leaves_the_next_consumer_with_its_id_alone() {
     model(|| {
         let queue = queue(&[1, 2, 3]);
         let mut departing = queue.consumer();
