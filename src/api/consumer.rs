@@ -184,10 +184,10 @@ impl<T: Send + 'static> Consumer<T> {
         self.receiver.recover()
     }
 
-    /// Why a durable queue has stopped, if its storage has failed for good. This tells whether
-    /// [`iter`](Self::iter) or the `Stream` ended because the work was done.
+    /// Why a durable queue has stopped, or else why this consumer's last message could not be read.
+    /// This tells whether [`iter`](Self::iter) or the `Stream` ended because the work was done.
     pub fn storage_error(&self) -> Option<StorageError> {
-        self.receiver.shared().storage_error()
+        self.receiver.storage_error()
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]

@@ -102,6 +102,11 @@ impl<T: Serialize + DeserializeOwned + Send> Store<T> for LogStore {
         self.committer.forget(job.0);
     }
 
+    fn failure(&self) -> Option<StorageError> {
+        let failure = self.committer.log.failure().cloned();
+        failure.filter(|_| self.committer.phase() == Phase::Open)
+    }
+
     fn on_failure(&self, stop: Stop) {
         self.committer.on_failure(stop);
     }

@@ -8,7 +8,7 @@ use super::wait::{Caller, Kind, Operation, Step};
 use super::{Core, Shared, Store};
 use crate::engine::{Dead, SLICE};
 use crate::types::record::Change;
-use crate::{MessageId, RecvError, StorageError};
+use crate::{MessageId, StorageError};
 
 /// A wait for a store's job.
 pub(crate) struct Awaited<'a, T> {
@@ -109,6 +109,10 @@ impl<T> Shared<T> {
     }
 
     pub(crate) fn storage_error(&self) -> Option<StorageError> {
+        // A caller can be the first to meet a failure, before the store has told the queue.
+        if let Some(cause) = self.store.as_ref().and_then(|store| store.failure()) {
+            self.stop_for(&cause);
+        }
         self.with(|core, _| core.storage_error.clone())
     }
 
@@ -131,18 +135,21 @@ impl<T> Shared<T> {
         self.store().load(id)
     }
 
-    /// What a receive says if it cannot fetch a payload. A shutdown may just have taken the folder.
-    pub(super) fn failed_receive(&self, cause: StorageError) -> RecvError {
-        match self.with(|core, _| core.engine.is_released() && core.storage_error.is_none()) {
-            true => RecvError::Closed,
-            false => RecvError::Storage(cause),
-        }
+    /// Whether a shutdown has taken the folder, so that a payload is out of reach on a sound disk.
+    pub(super) fn has_given_up_folder(&self) -> bool {
+        self.with(|core, _| core.engine.is_released() && core.storage_error.is_none())
     }
 
     /// Fetches the payload of a message that has already left the engine. If that fails, only a
     /// reopen can bring the message back, so the queue stops and says why.
     pub(super) fn load_or_stop(&self, id: MessageId) -> Option<T> {
-        self.load(id).inspect_err(|cause| self.stop_for(cause)).ok()
+        let loaded = self.load(id);
+        if let Err(cause) = &loaded
+            && !self.has_given_up_folder()
+        {
+            self.stop_for(cause);
+        }
+        loaded.ok()
     }
 
     /// Removes messages that the caller is being given, so that they stay gone after a kill.

@@ -7,7 +7,7 @@ use super::{Core, Link, Shared};
 use crate::engine::{ConsumerId, Hand, Receipt, Verdict};
 use crate::types::id::Stamp;
 use crate::types::time::Now;
-use crate::{AckMode, ConfigError, ConsumerConfig, Failure, RecvError, SettleError};
+use crate::{AckMode, ConfigError, ConsumerConfig, Failure, RecvError, SettleError, StorageError};
 
 /// The inside of a `Consumer`.
 pub(crate) struct Receiver<T> {
@@ -17,6 +17,8 @@ pub(crate) struct Receiver<T> {
     pub(super) waiter: Option<WaiterId>,
     /// Messages in flight that the caller has not been given yet.
     pub(super) hand: Hand<T>,
+    /// Why the last message could not be handed over, which need not have stopped the queue.
+    last_failure: Option<StorageError>,
 }
 
 impl<T: Send + 'static> Receiver<T> {
@@ -37,6 +39,7 @@ impl<T: Send + 'static> Receiver<T> {
             link,
             waiter: None,
             hand: Hand::default(),
+            last_failure: None,
         })
     }
 }
@@ -116,26 +119,38 @@ impl<T> Receiver<T> {
     /// Does the part of a receive that cannot be done under the lock. If it fails or panics, the
     /// caller must [`give_up`](Self::give_up).
     pub(super) fn complete(&mut self) -> Result<(), RecvError> {
-        if let Some(store) = &self.shared.store {
-            self.hand
-                .load(|id| store.load(id))
-                .map_err(|cause| self.shared.failed_receive(cause))?;
-            let is_auto = self.link.ack_mode() == AckMode::Auto;
-            if is_auto {
-                self.shared.with(|core, now| {
-                    for receipt in &self.hand.receipts {
-                        _ = core.engine.ack(self.consumer, receipt, now);
-                    }
-                });
+        if self.shared.store.is_some() {
+            self.last_failure = match self.complete_on_disk() {
+                Err(_) if self.shared.has_given_up_folder() => return Err(RecvError::Closed),
+                result => result.err(),
+            };
+            if let Some(cause) = &self.last_failure {
+                return Err(RecvError::Storage(cause.clone()));
             }
-            // A delivery must be on record before any code sees it, or a message that kills the
-            // process would never be counted.
-            store.write().map_err(RecvError::Storage)?;
         }
         if let Some(copy) = self.shared.copy.filter(|_| self.link.times_out()) {
             self.arm_timeouts(copy);
         }
         Ok(())
+    }
+
+    fn complete_on_disk(&mut self) -> Result<(), StorageError> {
+        let store = self.shared.store();
+        self.hand.load(|id| store.load(id))?;
+        if self.link.ack_mode() == AckMode::Auto {
+            self.shared.with(|core, now| {
+                for receipt in &self.hand.receipts {
+                    _ = core.engine.ack(self.consumer, receipt, now);
+                }
+            });
+        }
+        // A delivery must be on record before any code sees it, or a message that kills the
+        // process would never be counted.
+        store.write()
+    }
+
+    pub(crate) fn storage_error(&self) -> Option<StorageError> {
+        (self.shared.storage_error()).or_else(|| self.last_failure.clone())
     }
 
     /// Gives the engine a copy of each message, for when its ack timeout passes.

@@ -50,6 +50,9 @@ pub(crate) trait Store<T>: Send + Sync {
     /// Ends all interest in a job, done or not. The job itself goes on.
     fn forget(&self, job: Job);
 
+    /// Why it has failed for good, unless it was released. `stop` may not have been called yet.
+    fn failure(&self) -> Option<StorageError>;
+
     /// Has `stop` called, once and with no lock held, if the store fails for good: when a write or
     /// a sync fails or a stored payload is damaged, so that what it holds is no longer known.
     fn on_failure(&self, stop: Box<dyn FnOnce(StorageError) + Send>);
