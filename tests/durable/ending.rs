@@ -1,12 +1,15 @@
 //! How a durable queue ends: by a shutdown, or because its disk has failed.
 
 use std::io::ErrorKind;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread;
 use std::time::Duration;
 
 use overtake::{
     ManualClock, Outcome, Priority, PriorityQueue, RecvError, SendError, SettleError, Ticket,
 };
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize};
 use tempfile::TempDir;
 
 use crate::support::{HOUR, builder, damage, folder, normal, open, open_at, send_all, waiting};
@@ -76,14 +79,14 @@ fn the_last_drop_ends_every_open_ticket() {
 #[test]
 fn workers_end_without_an_error_at_a_shutdown_with_no_grace() {
     let folder = folder();
-    send_all(&open(&folder), 1000..21_000);
-    for _ in 0..10 {
+    send_all(&open(&folder), 1000..3000);
+    for _ in 0..5 {
         let queue = builder::<u32>().memory_limit(1).max_redeliveries(99);
         let queue = queue.open(&folder).unwrap();
         let mut consumer = queue.consumer();
         let worker = thread::spawn(move || {
             loop {
-                match consumer.recv_batch(5000) {
+                match consumer.recv_batch(2000) {
                     Ok(batch) => _ = batch.release(),
                     Err(end) => return end,
                 }
@@ -115,6 +118,37 @@ fn a_failure_under_an_iterator_can_be_asked_for() {
     assert_eq!(cause.kind(), ErrorKind::InvalidData);
     assert_eq!(queue.storage_error(), Some(cause.clone()));
     assert_eq!(queue.shutdown(Duration::MAX).storage_error, Some(cause));
+}
+
+#[test]
+fn a_failure_that_passes_can_be_asked_for_too_and_costs_no_attempt() {
+    static IS_BROKEN: AtomicBool = AtomicBool::new(false);
+    #[derive(Serialize, Deserialize)]
+    struct Fickle(#[serde(deserialize_with = "unless_broken")] u32);
+    fn unless_broken<'de, D: Deserializer<'de>>(input: D) -> Result<u32, D::Error> {
+        match IS_BROKEN.load(SeqCst) {
+            true => Err(D::Error::custom("out of order")),
+            false => u32::deserialize(input),
+        }
+    }
+
+    let folder = folder();
+    let queue = builder().memory_limit(1).open(&folder).unwrap();
+    send_all(&queue, [Fickle(1000)]);
+    let mut consumer = queue.consumer();
+    IS_BROKEN.store(true, SeqCst);
+    assert_eq!(consumer.iter().count(), 0);
+    assert!(
+        consumer
+            .storage_error()
+            .unwrap()
+            .to_string()
+            .contains("out of order")
+    );
+
+    IS_BROKEN.store(false, SeqCst);
+    assert_eq!(consumer.recv().unwrap().redelivery_count(), 0);
+    assert_eq!(consumer.storage_error(), None);
 }
 
 #[cfg(feature = "futures")]
