@@ -60,7 +60,7 @@ proptest! {
 #[cfg(feature = "durable")]
 proptest! {
     // Few, because every send waits for the disk.
-    #![proptest_config(config(12))]
+    #![proptest_config(config(40))]
 
     #[test]
     fn a_durable_queue_agrees_with_the_model_across_reopening(lives in generate::lives()) {
