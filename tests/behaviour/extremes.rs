@@ -8,7 +8,7 @@ const HUGE: [Duration; 3] = [
     Duration::from_secs(u64::MAX),
     Duration::from_nanos(u64::MAX - 1),
 ];
-const CENTURY: Duration = Duration::from_hours(24 * 36_525);
+const CENTURY: Duration = Duration::from_secs(3600 * 24 * 36_525);
 
 /// Starts a huge wait in each way, and returns the deliveries that are still held.
 fn start_every_wait(builder: QueueBuilder<Text>, huge: Duration) -> (Queue, [Delivery<Text>; 2]) {

@@ -81,7 +81,7 @@ fn no_tenant_passes_its_limit_and_nothing_is_lost_while_other_limits_change() {
     };
     let handler = |job: &Delivery<Job>| {
         overlaps.handle(job.0);
-        match job.1 % 5 == 0 && !job.is_redelivered() {
+        match job.1.is_multiple_of(5) && !job.is_redelivered() {
             true => Err("once".into()),
             false => Ok(()),
         }
