@@ -94,8 +94,10 @@
 //!
 //! | For | See |
 //! |---|---|
-//! | delays, TTLs, ordered groups, deduplication | [`SendOptions`] |
+//! | delays, TTLs, ranks, ordered groups, dedup and coalescing keys | [`SendOptions`] |
+//! | fairness and limits among customers | [`SendOptions::tenant`], [`TenantLimits`], [`Tenant`] |
 //! | capacity, rate and in-flight limits, ack timeouts, weights | [`QueueBuilder`] |
+//! | what became of a message, and how long messages wait | [`Ticket`], [`PriorityQueue::status`], [`Stats`] |
 //! | prefetch, ack modes, workers kept for urgent messages | [`ConsumerConfig`] |
 //! | the most messages a second | [`PriorityQueue::send_batch`], [`Consumer::recv_batch`] |
 //! | stopping without loss | [`PriorityQueue::shutdown`] |
@@ -104,22 +106,29 @@
 //! # Promises
 //!
 //! A message is *ready* if it can be received now, and *waiting* if it is ready, delayed, held
-//! behind its group or in an eager buffer. Under default settings:
+//! behind its group or key, or in an eager buffer. Under default settings:
 //!
 //! 1. **Urgent first, at any prefetch.** A receive returns the highest-priority message that is
-//!    ready, and among equals the one sent first.
+//!    ready. Among equals, tenants take turns, and then the highest rank or the first sent goes.
 //! 2. **No hoarding.** Until your code has received a message, any consumer can have it.
 //! 3. **Nothing vanishes.** While the queue lives, an accepted message is waiting, in flight,
 //!    acked, a dead letter, or was handed back, whatever panics or is cancelled.
 //! 4. **Honest counts.** Only a delivery that your code received can count as failed.
 //! 5. **None of your code runs under the queue's lock**, be it a `Drop`, a `Clone`, an iterator, a
 //!    callback, a waker or a subscriber. [`PriorityQueue::browse`] is the one exception.
+//! 6. **No long pause.** However large the backlog, and whatever falls due, grows or is cleared at
+//!    once, an urgent send or receive waits about a millisecond at most. `browse` and one huge batch
+//!    are the exceptions.
+//! 7. **No noisy neighbour.** A tenant's backlog or limit never holds another tenant's messages back.
 //!
 //! # Threads
 //!
-//! A queue starts one timer thread when it first has a deadline to keep, such as a backoff. The
-//! thread ends with the queue. If the system has no thread to give, the panic hook reports that and
-//! later calls try again. Waiting uses no CPU after its first microseconds.
+//! A queue runs a timer thread while it has a deadline to keep, such as a backoff, and a moment
+//! longer. If the system has no thread to give, the panic hook reports that and later calls try
+//! again. A durable queue has one more thread. Waiting uses no CPU after its first microseconds.
+//!
+//! On `wasm32-unknown-unknown`, which has neither threads nor a clock, give the queue a
+//! [`ManualClock`] for anything that takes time, and use the calls that do not block.
 //!
 //! # Features
 //!
@@ -130,7 +139,7 @@
 //! | `futures` | `Stream` for [`Consumer`] |
 //! | `serde` | [`QueueConfig`] and [`ConsumerConfig`] from a file; [`Stats`], [`DeadLetter`] and [`Leftovers`] to one |
 //! | `tracing` | events with target `overtake` for retries, ack timeouts and deaths, never with a payload |
-//! | `durable` | `QueueBuilder::open`: a queue on disk, whose accepted messages survive `kill -9` |
+//! | `durable` | `QueueBuilder::open`: a queue on disk, whose accepted messages survive `kill -9` and a power cut |
 
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]

@@ -16,7 +16,7 @@ use crate::{DeadReason, MessageId, Outcome, Priority};
 
 impl<T> Engine<T> {
     /// Gives a message its slot. It is nowhere yet, and has no payload.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn create(
         &mut self,
         id: MessageId,
@@ -372,7 +372,7 @@ impl<T> Engine<T> {
         edit(message);
         let new = message.filing(slot);
         let (tenant, group, key) = (message.tenant, message.group, message.key);
-        let is_suspect = message.is_suspect();
+        let crashes = message.attempts.crashes;
 
         self.follow_in_lanes(old, new, tenant);
         self.counts.follow(old, new);
@@ -409,8 +409,8 @@ impl<T> Engine<T> {
         if let Some(victims) = &mut self.victims {
             victims.follow(old, new, tenant);
         }
-        if is_suspect {
-            self.quarantine.follow(old, new);
+        if crashes > 0 {
+            self.quarantine.follow(old, new, crashes);
         }
     }
 
