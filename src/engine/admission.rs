@@ -131,12 +131,13 @@ impl Admission {
         self.blocked.len()
     }
 
-    /// Whether `count` messages of any priority may enter the queue's own scope at once.
+    /// Whether `count` messages of any priority may enter a scope at once.
     #[inline(always)]
-    pub(super) fn is_open_to(&self, count: usize, room: Room) -> bool {
+    pub(super) fn is_open_to(&self, scope: Scope, count: usize, room: Room) -> bool {
         room.capacity.is_none_or(|capacity| {
-            room.waiting + self.reserved + count <= capacity.saturating_add(self.headroom[0])
-                && (self.blocked.is_empty() || self.first_in(Scope::Queue).is_none())
+            room.waiting + self.reserved_in(scope) + count
+                <= capacity.saturating_add(self.headroom[0])
+                && (self.blocked.is_empty() || self.first_in(scope).is_none())
         })
     }
 
@@ -161,11 +162,16 @@ impl Admission {
         taken + demand.count() - full
     }
 
-    fn fits(&self, scope: Scope, demand: &Demand, room: Room) -> bool {
-        let reserved = match scope {
+    #[inline(always)]
+    fn reserved_in(&self, scope: Scope) -> usize {
+        match scope {
             Scope::Queue => self.reserved,
             Scope::Tenant(id) => self.reserved_by_tenant.get(&id).copied().unwrap_or(0),
-        };
+        }
+    }
+
+    fn fits(&self, scope: Scope, demand: &Demand, room: Room) -> bool {
+        let reserved = self.reserved_in(scope);
         self.shortfall(demand, room.capacity, room.waiting + reserved) == 0
     }
 

@@ -1,4 +1,5 @@
 use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -32,19 +33,19 @@ use crate::types::time::Time;
 #[derive(Clone)]
 pub struct ManualClock {
     origin: Duration,
+    time: Arc<AtomicU64>,
     dial: Arc<Mutex<Dial>>,
 }
 
 struct Dial {
-    time: Time,
-    /// Where `time` is heading: ahead of it only during an `advance`.
+    /// Where the time is heading: ahead of it only during an `advance`.
     target: Time,
     queues: Vec<Weak<dyn Driven>>,
 }
 
 /// A queue, as its manual clock sees it.
 pub(crate) trait Driven: Send + Sync {
-    /// Does all that is due, and says when, on this clock, to call again.
+    /// Does all that is due, and says when the clock must next stop for it.
     fn tick(&self) -> Time;
 }
 
@@ -52,12 +53,12 @@ impl ManualClock {
     /// A clock that stands still.
     pub fn new() -> Self {
         let dial = Dial {
-            time: Time::ZERO,
             target: Time::ZERO,
             queues: Vec::new(),
         };
         Self {
             origin: wall_clock(),
+            time: Arc::default(),
             dial: Arc::new(Mutex::new(dial)),
         }
     }
@@ -79,8 +80,7 @@ impl ManualClock {
             if arrived && next > target {
                 return;
             }
-            let mut dial = self.dial.lock();
-            dial.time = dial.time.max(next.min(target));
+            self.time.fetch_max(next.min(target).0, Ordering::AcqRel);
         }
     }
 
@@ -97,7 +97,7 @@ impl ManualClock {
     }
 
     pub(crate) fn time(&self) -> Time {
-        self.dial.lock().time
+        Time(self.time.load(Ordering::Acquire))
     }
 
     /// What the wall clock showed at this clock's zero.

@@ -14,6 +14,10 @@ use crate::types::time::{Now, Time};
 /// even if the thread is a little late, and a far-off one costs other messages nothing.
 const NEAR: Duration = Duration::from_millis(20);
 
+/// While nobody sleeps in the queue, the thread looks no more often than this. Receives see to their
+/// own deadlines, and waking it for each would take longer than they do.
+const LAX_SLEEP: Duration = Duration::from_millis(1);
+
 /// A thread's sleep does not count the time that the machine sleeps, so it looks this often.
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 
@@ -29,6 +33,8 @@ pub(super) struct Plan {
     /// The engine's alarm as it was last seen, and when the thread will look for its sake.
     alarm: Option<Time>,
     looks_at: Time,
+    /// Whether that is after the alarm, because nobody was asleep.
+    is_lax: bool,
     /// The first waiting task's deadline, as it was last seen.
     deadline: Option<Instant>,
     was_idle: bool,
@@ -47,14 +53,15 @@ impl Plan {
     }
 
     /// Takes note of an alarm, and says how long the thread may sleep before it.
-    fn expect(&mut self, alarm: Time, now: Time) -> Duration {
+    fn expect(&mut self, alarm: Time, now: Time, any_sleeps: bool) -> Duration {
         let left = now.until(alarm);
         self.alarm = Some(alarm);
         self.is_near = left <= NEAR;
-        if self.is_near {
-            left
-        } else {
-            LONGEST_SLEEP.min(left - NEAR)
+        self.is_lax = left < LAX_SLEEP && !any_sleeps;
+        match left {
+            _ if self.is_lax => LAX_SLEEP,
+            _ if self.is_near => left,
+            _ => LONGEST_SLEEP.min(left - NEAR),
         }
     }
 
@@ -80,8 +87,10 @@ impl<T> Shared<T> {
     pub(super) fn update_timer(&self, core: &mut Core<T>, now: &Now) -> Option<Call> {
         let (plan, alarm) = (&mut core.timer, core.engine.alarm());
         let mut is_late = false;
-        if alarm < plan.alarm.unwrap_or(Time::NEVER) && !self.clock.is_manual() {
-            let looks_at = now.get().after(plan.expect(alarm, now.get()));
+        let any_sleeps = core.waiters.any_sleeps();
+        let is_sooner = alarm < plan.alarm.unwrap_or(Time::NEVER) || plan.is_lax && any_sleeps;
+        if is_sooner && alarm != Time::NEVER && !self.clock.is_manual() {
+            let looks_at = now.get().after(plan.expect(alarm, now.get(), any_sleeps));
             is_late = plan.bell.is_none() || looks_at < plan.looks_at;
             if is_late {
                 plan.looks_at = looks_at;
@@ -127,7 +136,7 @@ impl<T> Shared<T> {
             (!core.engine.has_news()).then_some(())?;
 
             let plan = &mut core.timer;
-            let mut sleep = plan.expect(alarm, now.get());
+            let mut sleep = plan.expect(alarm, now.get(), core.waiters.any_sleeps());
             plan.deadline = core.waiters.next_deadline();
             let is_idle = alarm == Time::NEVER && plan.deadline.is_none();
             if is_idle && (plan.was_idle || core.ending.has_ended()) {
@@ -165,8 +174,18 @@ impl<T: Send + 'static> Shared<T> {
 
 impl<T: Send> Driven for Shared<T> {
     fn tick(&self) -> Time {
-        let alarm =
-            self.in_slices(|core, now| core.engine.catch_up(now).then(|| core.engine.alarm()));
+        let alarm = self.in_slices(|core, now| {
+            // The engine plays each event at its own time anyway. Only a callback reads the clock.
+            let must_stop = core.on_dead_letter.is_some();
+            let alarm = |core: &Core<T>| {
+                if must_stop {
+                    core.engine.alarm()
+                } else {
+                    Time::NEVER
+                }
+            };
+            core.engine.catch_up(now).then(|| alarm(core))
+        });
         self.clock.on_manual_clock(alarm)
     }
 }
@@ -187,7 +206,7 @@ mod tests {
         let plan = |left| {
             let mut plan = Plan::default();
             (
-                plan.expect(Time::ZERO.after(left), Time::ZERO),
+                plan.expect(Time::ZERO.after(left), Time::ZERO, true),
                 plan.is_near(),
             )
         };
@@ -196,6 +215,10 @@ mod tests {
         assert_eq!(plan(3 * NEAR), (2 * NEAR, false));
         assert_eq!(plan(NEAR), (NEAR, true));
         assert_eq!(plan(instant), (instant, true));
+        assert_eq!(
+            Plan::default().expect(Time(1), Time::ZERO, false),
+            LAX_SLEEP
+        );
     }
 
     #[test]

@@ -126,6 +126,11 @@ impl Waiters {
     }
 
     #[inline]
+    pub(super) fn any_sleeps(&self) -> bool {
+        self.occupied != 0
+    }
+
+    #[inline]
     pub(super) fn has(&self, list: List) -> bool {
         self.occupied & (1 << list.index()) != 0
     }

@@ -7,7 +7,7 @@ use crate::Priority;
 impl<T> Core<T> {
     #[inline]
     pub(super) fn wake_those_who_can_go_on(&mut self) {
-        if !self.waiters.has_any_from(List::Message(Priority::LOWEST)) {
+        if !self.waiters.any_sleeps() {
             return;
         }
         if self.engine.is_finished() {

@@ -73,7 +73,10 @@ impl<T> Engine<T> {
 
     #[inline(always)]
     fn is_open_to(&self, count: usize) -> bool {
-        !self.is_closed() && self.admission.is_open_to(count, self.room(Scope::Queue))
+        !self.is_closed()
+            && self
+                .admission
+                .is_open_to(Scope::Queue, count, self.room(Scope::Queue))
     }
 
     /// Whether a sender would have to wait, or is waiting.
@@ -99,15 +102,22 @@ impl<T> Engine<T> {
         now: &Now,
     ) -> Option<MessageId> {
         let names = options.extras.as_ref().map(|extras| &extras.names);
-        let is_free = self.has_room_to_spare(1)
+        let tenant = names.and_then(|names| names.tenant.as_ref());
+        let is_free = self.is_open_to(1)
+            && tenant.is_none_or(|name| self.tenant_has_room(name))
             && names.is_none_or(|names| !names.is_too_long() && self.duplicate_of(names).is_none());
         let id = is_free.then(|| self.take_ids(1))?;
         Some(self.enter_one(id, payload, options, 0, now, now))
     }
 
+    /// Whether a tenant surely has room for one more, of any priority.
     #[inline(always)]
-    fn has_room_to_spare(&self, count: usize) -> bool {
-        !self.tenants.any_has_capacity() && self.is_open_to(count)
+    fn tenant_has_room(&self, name: &Key) -> bool {
+        let has_room = |id| {
+            let scope = Scope::Tenant(id);
+            self.admission.is_open_to(scope, 1, self.room(scope))
+        };
+        !self.tenants.any_has_capacity() || self.tenants.names().find(name).is_none_or(has_room)
     }
 
     /// Takes all of `batch`, and returns the first id.
@@ -140,7 +150,7 @@ impl<T> Engine<T> {
             turn = self.leave_line(place);
         }
         self.screen(messages).map_err(NotAdmitted::Refused)?;
-        if turn.is_none() && self.has_room_to_spare(messages.len()) {
+        if turn.is_none() && !self.tenants.any_has_capacity() && self.is_open_to(messages.len()) {
             return Ok(Permit {
                 first_id: self.take_ids(messages.len()),
                 claim: None,
