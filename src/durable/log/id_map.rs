@@ -1,12 +1,14 @@
 //! A map from message ids that is compact and never pauses to grow.
 //!
-//! Ids come in runs, so a tree holds one page for each 32 of them, and a page holds only the values
-//! that are there.
+//! Ids come in runs, so a tree holds one page for each 32 of them. A page has places only for the
+//! ids that it was given, and drops the empty ones once they are the most.
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
 use crate::MessageId;
+
+const PAGE_LEN: u32 = u32::BITS;
 
 pub(super) struct IdMap<V> {
     pages: BTreeMap<u64, Page<V>>,
@@ -14,24 +16,23 @@ pub(super) struct IdMap<V> {
 }
 
 struct Page<V> {
-    /// One bit for each id that has a value.
+    /// One bit for each id that has a place.
+    placed: u32,
+    /// The same for each that has a value.
     present: u32,
-    values: Vec<V>,
+    places: Vec<Option<V>>,
 }
 
 /// The number of an id's page, and its bit there.
 fn locate(id: MessageId) -> (u64, u32) {
-    (id.0 / 32, 1 << (id.0 % 32))
+    let len = u64::from(PAGE_LEN);
+    (id.0 / len, 1 << (id.0 % len))
 }
 
 impl<V> Page<V> {
-    /// The index of the value with this bit, or else the index that it would get.
-    fn search(&self, bit: u32) -> Result<usize, usize> {
-        let index = (self.present & (bit - 1)).count_ones() as usize;
-        match self.present & bit {
-            0 => Err(index),
-            _ => Ok(index),
-        }
+    /// The index of the place for this bit, whether or not it has one yet.
+    fn index(&self, bit: u32) -> usize {
+        (self.placed & (bit - 1)).count_ones() as usize
     }
 }
 
@@ -40,32 +41,37 @@ impl<V> IdMap<V> {
         self.len
     }
 
+    pub(super) fn contains(&self, id: MessageId) -> bool {
+        self.page_with(id).is_some()
+    }
+
     pub(super) fn get(&self, id: MessageId) -> Option<&V> {
-        let (number, bit) = locate(id);
-        let page = self.pages.get(&number)?;
-        page.values.get(page.search(bit).ok()?)
+        let (page, bit) = self.page_with(id)?;
+        page.places[page.index(bit)].as_ref()
     }
 
     pub(super) fn get_mut(&mut self, id: MessageId) -> Option<&mut V> {
         let (number, bit) = locate(id);
         let page = self.pages.get_mut(&number)?;
-        let index = page.search(bit).ok()?;
-        page.values.get_mut(index)
+        let index = (page.present & bit != 0).then(|| page.index(bit))?;
+        page.places[index].as_mut()
     }
 
     pub(super) fn insert(&mut self, id: MessageId, value: V) -> Option<V> {
         let (number, bit) = locate(id);
         let page = self.pages.entry(number).or_insert_with(|| Page {
+            placed: 0,
             present: 0,
-            values: Vec::new(),
+            places: Vec::new(),
         });
-        match page.search(bit) {
-            Ok(index) => return Some(std::mem::replace(&mut page.values[index], value)),
-            Err(index) => page.values.insert(index, value),
+        let index = page.index(bit);
+        if page.placed & bit == 0 {
+            page.places.insert(index, None);
         }
+        self.len += usize::from(page.present & bit == 0);
+        page.placed |= bit;
         page.present |= bit;
-        self.len += 1;
-        None
+        page.places[index].replace(value)
     }
 
     pub(super) fn remove(&mut self, id: MessageId) -> Option<V> {
@@ -74,15 +80,24 @@ impl<V> IdMap<V> {
             return None;
         };
         let page = entry.get_mut();
-        let value = page.values.remove(page.search(bit).ok()?);
+        let index = (page.present & bit != 0).then(|| page.index(bit))?;
+        let value = page.places[index].take();
         page.present &= !bit;
         self.len -= 1;
         if page.present == 0 {
             entry.remove();
-        } else if page.values.len() * 8 <= page.values.capacity() {
-            page.values.shrink_to_fit();
+        } else if page.present.count_ones() as usize * 8 <= page.places.len() {
+            page.places.retain(Option::is_some);
+            page.places.shrink_to_fit();
+            page.placed = page.present;
         }
-        Some(value)
+        value
+    }
+
+    fn page_with(&self, id: MessageId) -> Option<(&Page<V>, u32)> {
+        let (number, bit) = locate(id);
+        let page = self.pages.get(&number)?;
+        (page.present & bit != 0).then_some((page, bit))
     }
 }
 
@@ -91,6 +106,31 @@ impl<V> Default for IdMap<V> {
         Self {
             pages: BTreeMap::new(),
             len: 0,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_behaves_as_a_plain_map() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let (mut map, mut plain) = (IdMap::default(), BTreeMap::new());
+        for step in 0..20_000 {
+            let id = MessageId(rng.u64(..100));
+            // It fills and empties by turns, so that pages shrink and grow again.
+            let inserts = rng.u8(..20) < [1, 15][step / 1000 % 2];
+            match inserts {
+                true => assert_eq!(map.insert(id, step), plain.insert(id, step)),
+                false => assert_eq!(map.remove(id), plain.remove(&id)),
+            }
+            let other = MessageId(rng.u64(..100));
+            assert_eq!(map.contains(other), plain.contains_key(&other));
+            assert_eq!(map.get(other), plain.get(&other));
+            assert_eq!(map.get_mut(other), plain.get_mut(&other));
+            assert_eq!(map.len(), plain.len());
         }
     }
 }

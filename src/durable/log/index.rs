@@ -73,7 +73,7 @@ impl Index {
     }
 
     pub(super) fn contains(&self, id: MessageId) -> bool {
-        self.messages.get(id).is_some()
+        self.messages.contains(id)
     }
 
     pub(super) fn notes(&self) -> impl Iterator<Item = (NoteId, Note)> {
