@@ -23,6 +23,7 @@ mod listing;
 mod memory_limit;
 mod messages;
 mod quarantine;
+mod staged_keys;
 mod stall;
 mod steps;
 mod tenants;
@@ -93,6 +94,7 @@ pub(crate) struct Engine<T> {
     quarantine: quarantine::Quarantine,
     /// The sends that wait for the disk, by their first ids.
     staged: BTreeMap<MessageId, steps::Staged>,
+    staged_keys: staged_keys::StagedKeys,
 
     effects: Vec<Effect<T>>,
 }
@@ -134,6 +136,7 @@ impl<T> Engine<T> {
             memory: memory_limit::MemoryLimit::new(config.memory_limit),
             quarantine: quarantine::Quarantine::default(),
             staged: BTreeMap::new(),
+            staged_keys: staged_keys::StagedKeys::default(),
             effects: Vec::new(),
             config,
         };
@@ -150,7 +153,7 @@ impl<T> Engine<T> {
     pub(crate) fn needs_follow_up(&self) -> bool {
         self.consumers.any_is_hungry()
             | (self.admission.blocked() > 0)
-            | self.quarantine.has_vacancy()
+            | self.quarantine.needs_follow_up()
     }
 
     /// Whether there are [`effects`](Self::effects) or [`changes`](Self::changes).

@@ -109,6 +109,10 @@ impl<T> Shared<T> {
     }
 
     pub(crate) fn storage_error(&self) -> Option<StorageError> {
+        // A caller can be the first to meet a failure, before the store has told the queue.
+        if let Some(cause) = self.store.as_ref().and_then(|store| store.failure()) {
+            self.stop_for(&cause);
+        }
         self.with(|core, _| core.storage_error.clone())
     }
 
@@ -118,16 +122,34 @@ impl<T> Shared<T> {
             core.storage_error.get_or_insert_with(|| cause.clone());
             core.engine.release(now);
         });
+        self.withdraw_tickets();
+    }
+
+    /// Once the engine is released, no message will come to its end in this run.
+    pub(super) fn withdraw_tickets(&self) {
+        let mut page = 0;
+        self.in_slices(|core, _| core.engine.withdraw_tickets(&mut page).then_some(()));
     }
 
     pub(crate) fn load(&self, id: MessageId) -> Result<T, StorageError> {
         self.store().load(id)
     }
 
+    /// Whether a shutdown has taken the folder, so that a payload is out of reach on a sound disk.
+    pub(super) fn has_given_up_folder(&self) -> bool {
+        self.with(|core, _| core.engine.is_released() && core.storage_error.is_none())
+    }
+
     /// Fetches the payload of a message that has already left the engine. If that fails, only a
     /// reopen can bring the message back, so the queue stops and says why.
     pub(super) fn load_or_stop(&self, id: MessageId) -> Option<T> {
-        self.load(id).inspect_err(|cause| self.stop_for(cause)).ok()
+        let loaded = self.load(id);
+        if let Err(cause) = &loaded
+            && !self.has_given_up_folder()
+        {
+            self.stop_for(cause);
+        }
+        loaded.ok()
     }
 
     /// Removes messages that the caller is being given, so that they stay gone after a kill.
@@ -145,11 +167,12 @@ impl<T> Shared<T> {
         _ = self.store.as_ref().map(|store| store.write());
     }
 
-    /// Puts on record that the callback is about to get a letter, and says whether it may.
-    pub(super) fn note_offer(&self, dead: &Dead<T>) -> bool {
+    /// Puts on record that the callback is about to get a letter, and says whether it may. Once the
+    /// queue has ended, only whoever is to release the folder still `has_folder`.
+    pub(super) fn note_offer(&self, dead: &Dead<T>, has_folder: bool) -> bool {
         self.store.as_ref().is_none_or(|store| {
             let is_open = self.with(|core, _| {
-                let is_open = !core.engine.is_released() && !core.ending.has_ended();
+                let is_open = has_folder || !core.engine.is_released() && !core.ending.has_ended();
                 core.engine
                     .changes()
                     .extend(is_open.then(|| dead.change(true)));
