@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use parking_lot::{Mutex, MutexGuard};
 
 use super::jobs::{JobResult, Jobs, Waiter};
-use super::log::{Log, Reach, Written};
+use super::log::{Log, Outcome, Reach};
 use super::pace::{Gathering, Pace};
 use crate::StorageError;
 use crate::runtime::store::NewMessage;
@@ -157,6 +157,14 @@ impl Committer {
         }
     }
 
+    /// Writes as the log does, and has the worker do any upkeep that is due.
+    pub(super) fn write(&self, sends: Option<&mut Outcome>) -> JobResult {
+        if self.log.write(sends)? {
+            self.wake_worker();
+        }
+        Ok(())
+    }
+
     pub(super) fn wake_worker(&self) {
         self.worker.get().inspect(|worker| worker.unpark());
     }
@@ -183,8 +191,8 @@ impl Committer {
         let is_releasing = state.phase != Phase::Open;
         drop(state);
 
-        let (started, mut written) = (Instant::now(), Written::default());
-        let (last, mut result) = self.commit(last_ended, last_begun, &mut written);
+        let (started, mut sends) = (Instant::now(), Outcome::default());
+        let (last, mut result) = self.commit(last_ended, last_begun, &mut sends);
         let is_released = is_releasing && last >= last_begun;
         let mut unused = None;
         if is_released {
@@ -200,9 +208,10 @@ impl Committer {
             0
         };
         state.pace.end_round(started.elapsed(), sharers);
-        let refused = written.refused.into_iter();
-        let mut woken: Vec<_> = refused
-            .filter_map(|(job, cause)| state.jobs.end(job, Err(cause)))
+        let refused = (sends.refused.into_iter()).map(|(job, cause)| (job, Err(cause)));
+        let overtakers = (sends.overtakers.into_iter()).map(|job| (job, result.clone()));
+        let mut woken: Vec<_> = (refused.chain(overtakers))
+            .filter_map(|(job, result)| state.jobs.end(job, result))
             .collect();
         state.jobs.end_through(last, &result, &mut woken);
         if is_released {
@@ -215,7 +224,7 @@ impl Committer {
         let needs_worker = next_leader.is_none() && state.jobs.running() > 0;
         drop(state);
 
-        if needs_worker || is_released || written.wants_upkeep {
+        if needs_worker || is_released {
             self.wake_worker();
         }
         next_leader.inspect(Thread::unpark);
@@ -226,21 +235,21 @@ impl Committer {
 
     /// Does what can be done for the jobs after `last_ended`. Returns the last that is done now,
     /// and the result of those that were not refused.
-    fn commit(&self, last_ended: u64, last_begun: u64, written: &mut Written) -> (u64, JobResult) {
-        if let Err(cause) = self.log.write(true, written) {
+    fn commit(&self, last_ended: u64, last_begun: u64, sends: &mut Outcome) -> (u64, JobResult) {
+        if let Err(cause) = self.write(Some(sends)) {
             let unwritten = std::iter::from_fn(|| self.log.drop_first_send());
-            (written.refused).extend(unwritten.map(|job| (job, cause.clone())));
-            return (last_begun.max(written.last_job), Err(cause));
+            (sends.refused).extend(unwritten.map(|job| (job, cause.clone())));
+            return (last_begun.max(sends.through), Err(cause));
         }
-        let last = match written.waiting_job {
+        let last = match sends.waiting {
             Some(job) => job - 1,
-            None => last_begun.max(written.last_job),
+            None => last_begun.max(sends.through),
         };
-        if last > last_ended {
+        if last > last_ended || !sends.overtakers.is_empty() {
             return (last, self.log.sync(Reach::Records));
         }
         if let Err(cause) = self.log.tend() {
-            (written.refused).extend(self.log.drop_first_send().map(|job| (job, cause)));
+            (sends.refused).extend(self.log.drop_first_send().map(|job| (job, cause)));
         }
         (last_ended, Ok(()))
     }

@@ -1,6 +1,6 @@
 //! The sends, flushes and releases that have begun, and who waits for each.
 //!
-//! Jobs are numbered in the order in which they begin, and end in that order too.
+//! Jobs are numbered in the order in which they begin, and nearly all end in that order too.
 
 use std::collections::BTreeMap;
 use std::panic::{self, AssertUnwindSafe};

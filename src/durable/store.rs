@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 
 use super::committer::{Committer, Phase, Stop};
 use super::jobs::JobResult;
-use super::log::{Log, Written};
+use super::log::Log;
 use super::payload;
 use super::worker::Worker;
 use crate::runtime::store::{Job, NewMessage, Store};
@@ -64,12 +64,7 @@ impl<T: Serialize + DeserializeOwned + Send> Store<T> for LogStore {
     }
 
     fn write(&self) -> JobResult {
-        let mut written = Written::default();
-        let result = self.committer.log.write(false, &mut written);
-        if written.wants_upkeep {
-            self.committer.wake_worker();
-        }
-        result.or_else(|cause| {
+        self.committer.write(None).or_else(|cause| {
             if self.committer.phase() == Phase::Open {
                 self.committer.report_failure();
                 return Err(cause);

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use super::committer::{Committer, Phase};
-use super::log::{Reach, Written};
+use super::log::Reach;
 
 /// How long a change may wait to be written, and so to survive a kill.
 const WRITE_WITHIN: Duration = Duration::from_millis(2);
@@ -88,7 +88,7 @@ impl Worker {
             self.is_idle.store(true, Ordering::Relaxed);
             if log.take_news() {
                 self.is_idle.store(false, Ordering::Relaxed);
-                let _ = self.write().and_then(|()| log.note_time());
+                let _ = log.write(None).and_then(|_| log.note_time());
                 schedule.write_at = Some(now + WRITE_WITHIN);
                 schedule.sync_at.get_or_insert(now + SYNC_WITHIN);
                 schedule.is_unsynced = true;
@@ -96,7 +96,7 @@ impl Worker {
         }
         if schedule.sync_at.is_some_and(|at| at <= now) {
             if schedule.is_unsynced {
-                let synced = self.write().and_then(|()| log.sync(Reach::HeadToo));
+                let synced = log.write(None).and_then(|_| log.sync(Reach::HeadToo));
                 schedule.is_unsynced = synced.is_err();
             }
             let _ = log.note_time();
@@ -105,9 +105,5 @@ impl Worker {
         }
         let next = schedule.write_at.into_iter().chain(schedule.sync_at).min();
         next.map(|at| at.saturating_duration_since(now))
-    }
-
-    fn write(&self) -> Result<(), crate::StorageError> {
-        self.committer.log.write(false, &mut Written::default())
     }
 }

@@ -39,6 +39,7 @@ use parking_lot::Mutex;
 pub(super) use self::entry::Message;
 pub(super) use self::fault::Fault;
 pub(super) use self::head::HEAD;
+pub(super) use self::pending::Outcome;
 pub(super) use self::repair::Damage;
 pub(super) use self::replay::{NewLog, Replay};
 pub(super) use self::segments::parse_name as parse_segment_name;
@@ -102,17 +103,6 @@ pub(super) enum Reach {
     CleanEnd,
 }
 
-/// How far a write got.
-#[derive(Default)]
-pub(super) struct Written {
-    /// The last send that was written or refused.
-    pub(super) last_job: u64,
-    /// The first send that still waits for room.
-    pub(super) waiting_job: Option<u64>,
-    pub(super) refused: Vec<(u64, StorageError)>,
-    pub(super) wants_upkeep: bool,
-}
-
 impl Inbox {
     /// The message whose payload `id` has once all changes are written.
     fn payload_source(&self, id: MessageId) -> MessageId {
@@ -168,17 +158,18 @@ impl Log {
         self.with_writer(|writer| writer.index.usage().has_deadline())
     }
 
-    /// Writes all changes, and if `with_sends`, the sends that fit. It does upkeep only when the
-    /// changes have outrun the thread that does it ahead of need.
-    pub(super) fn write(
-        &self,
-        with_sends: bool,
-        written: &mut Written,
-    ) -> Result<(), StorageError> {
-        while !self.write_what_fits(with_sends, written)? {
+    /// Writes all changes, and if there is a place for their outcome, the sends that fit. Returns
+    /// whether upkeep is due. It does some itself only if the changes have no room without it.
+    pub(super) fn write(&self, mut sends: Option<&mut Outcome>) -> Result<bool, StorageError> {
+        loop {
+            let mut state = self.state.lock();
+            self.attempt(|| self.write_what_fits(&mut state, sends.as_deref_mut()))?;
+            if !state.pending.has_changes() {
+                return Ok(state.writer.budget().next_step(None).is_some());
+            }
+            drop(state);
             self.tend()?;
         }
-        Ok(())
     }
 
     /// Gives up the first send that waits, and returns its job.
@@ -272,34 +263,19 @@ impl Log {
         result
     }
 
-    /// Returns whether all changes were written.
-    fn write_what_fits(
-        &self,
-        with_sends: bool,
-        written: &mut Written,
-    ) -> Result<bool, StorageError> {
-        let mut state = self.state.lock();
-        let State { writer, pending } = &mut *state;
+    fn write_what_fits(&self, state: &mut State, sends: Option<&mut Outcome>) -> Result<(), Fault> {
+        let State { writer, pending } = state;
         pending.take_from(&mut self.inbox.lock().pending);
-        self.attempt(|| {
-            pending.push_changes(writer, &self.segments, |id, from| {
-                let replacements = &mut self.inbox.lock().replacements;
-                if replacements.get(&id) == Some(&from) {
-                    replacements.remove(&id);
-                }
-            })?;
-            if with_sends && !pending.has_changes() {
-                let pushed = pending.push_puts(writer, &self.segments)?;
-                let refused = pushed.over_limit.into_iter().map(|job| (job, over_limit()));
-                written.refused.extend(refused);
-                written.last_job = pushed.last;
+        pending.push_changes(writer, &self.segments, |id, from| {
+            let replacements = &mut self.inbox.lock().replacements;
+            if replacements.get(&id) == Some(&from) {
+                replacements.remove(&id);
             }
-            writer.end_batch(&self.segments)
         })?;
-        written.waiting_job = pending.first_job();
-        let is_done = !pending.has_changes();
-        written.wants_upkeep = state.writer.budget().next_step(None).is_some();
-        Ok(is_done)
+        if let Some(outcome) = sends.filter(|_| !pending.has_changes()) {
+            pending.push_puts(writer, &self.segments, outcome)?;
+        }
+        writer.end_batch(&self.segments)
     }
 
     fn sync_to(&self, reach: Reach) -> Result<(), Fault> {
@@ -378,9 +354,4 @@ impl HeadFile {
         }
         Ok(())
     }
-}
-
-fn over_limit() -> StorageError {
-    let text = "the queue is at its disk_limit";
-    StorageError::new(io::Error::new(io::ErrorKind::StorageFull, text))
 }

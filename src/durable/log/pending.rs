@@ -1,18 +1,20 @@
 //! The changes and sends that are not written yet, and which of them go next.
 
 use std::collections::VecDeque;
+use std::io;
 
 use super::Fault;
 use super::entry::{self, Message};
 use super::segments::Segments;
 use super::space::Need;
 use super::writer::Writer;
-use crate::MessageId;
 use crate::runtime::store::NewMessage;
 use crate::types::record::Change;
+use crate::{MessageId, StorageError};
 
 /// How many changes a list keeps memory for after a burst.
 const KEPT_CAPACITY: usize = 1024;
+const HUGE_SEND: u64 = 4 << 20;
 
 #[derive(Default)]
 pub(super) struct Pending {
@@ -32,13 +34,16 @@ pub(super) struct Put {
     need: Option<Need>,
 }
 
-/// What became of the sends in one call of [`Pending::push_puts`].
+/// What a write did with the sends, each named by its job.
 #[derive(Default)]
-pub(super) struct Pushed {
-    /// The job of the last one that was written or refused.
-    pub(super) last: u64,
-    /// The jobs that `disk_limit` does not allow.
-    pub(super) over_limit: Vec<u64>,
+pub(in crate::durable) struct Outcome {
+    /// All up to this one were written or refused.
+    pub(in crate::durable) through: u64,
+    /// The first that still waits for room.
+    pub(in crate::durable) waiting: Option<u64>,
+    /// Those that were written ahead of one that waits.
+    pub(in crate::durable) overtakers: Vec<u64>,
+    pub(in crate::durable) refused: Vec<(u64, StorageError)>,
 }
 
 impl Pending {
@@ -73,10 +78,6 @@ impl Pending {
 
     pub(super) fn has_changes(&self) -> bool {
         !self.changes.is_empty()
-    }
-
-    pub(super) fn first_job(&self) -> Option<u64> {
-        self.puts.front().map(|put| put.job)
     }
 
     /// Gives up the first send, and returns its job.
@@ -118,26 +119,35 @@ impl Pending {
         Ok(())
     }
 
-    /// Pushes sends, in their order, for as long as they fit.
+    /// Pushes sends, in their order, for as long as they fit. Only a huge one is passed, since the
+    /// room for it takes long to make.
     pub(super) fn push_puts(
         &mut self,
         writer: &mut Writer,
         segments: &Segments,
-    ) -> Result<Pushed, Fault> {
-        let mut pushed = Pushed::default();
-        while let Some(put) = self.puts.front_mut() {
+        outcome: &mut Outcome,
+    ) -> Result<(), Fault> {
+        let mut passed = 0;
+        while let Some(put) = self.puts.get_mut(passed) {
             let need = put.need(writer);
             if !writer.budget().allows_send(need) {
-                pushed.over_limit.push(put.job);
+                outcome.refused.push((put.job, over_limit()));
             } else if writer.budget().fits(need) {
                 put.push(writer, segments)?;
+                outcome.overtakers.extend((passed > 0).then_some(put.job));
+            } else if need.bytes >= HUGE_SEND {
+                passed += 1;
+                continue;
             } else {
                 break;
             }
-            pushed.last = put.job;
-            self.puts.pop_front();
+            if passed == 0 {
+                outcome.through = put.job;
+            }
+            self.puts.remove(passed);
         }
-        Ok(pushed)
+        outcome.waiting = self.puts.front().map(|put| put.job);
+        Ok(())
     }
 
     /// How many changes go next, and the room for them. When room cannot be had, the queue must
@@ -278,4 +288,9 @@ fn push_if_known(change: Change, writer: &mut Writer, segments: &Segments) -> Re
         writer.push_change(segments, change)?;
     }
     Ok(())
+}
+
+fn over_limit() -> StorageError {
+    let text = "the queue is at its disk_limit";
+    StorageError::new(io::Error::new(io::ErrorKind::StorageFull, text))
 }

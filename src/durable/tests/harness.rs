@@ -8,7 +8,7 @@ use super::double::{Double, Image};
 use crate::durable::committer::Committer;
 use crate::durable::disk::Disk;
 use crate::durable::jobs::JobResult;
-use crate::durable::log::{Log, Written};
+use crate::durable::log::Log;
 use crate::durable::open::{self, Opened, Tolerate};
 use crate::durable::{OpenErrorKind, Salvaged, payload};
 use crate::runtime::store::NewMessage;
@@ -188,7 +188,7 @@ impl Harness {
     }
 
     pub(super) fn write(&self) -> JobResult {
-        self.committer.log.write(false, &mut Written::default())
+        self.committer.write(None)
     }
 
     pub(super) fn load(&self, id: MessageId) -> Result<String, crate::StorageError> {

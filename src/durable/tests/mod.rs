@@ -1,5 +1,6 @@
 //! Tests that need a disk that fails on cue. Those of the public API are in `tests/durable`.
 
+mod clocks;
 mod conversion;
 mod crashes;
 mod damage;

@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 use std::sync::Arc;
 
 use super::double::Double;
-use super::harness::{self, Harness, waiting};
+use super::harness::{self, Harness, Stored, waiting};
 use crate::durable::open::Tolerate;
 use crate::types::record::{Change, Note, NoteId};
 use crate::types::time::Time;
@@ -175,4 +175,22 @@ fn a_queue_opens_and_drains_on_a_disk_with_no_room_left() {
     store.record((1..=100).map(|id| Change::Gone(MessageId(id))));
     store.send(101, "fits").unwrap();
     store.release().unwrap();
+}
+
+#[test]
+fn a_short_send_does_not_wait_while_room_is_made_for_a_huge_one() {
+    let disk = Double::default();
+    let store = Harness::open(&disk, None);
+    let huge = [(MessageId(1), Stored::plain("x".repeat(5 * SIZE)))];
+    let (messages, payloads) = harness::encode(&huge);
+    let job = store.committer.put(messages, payloads);
+
+    store.send(2, "urgent").unwrap();
+    assert!(disk.size() < SIZE);
+    let image = disk.after_power_cut(&mut fastrand::Rng::with_seed(0));
+    let found = harness::read(&image, Tolerate::Nothing).unwrap();
+    assert!(found.held.messages.into_keys().eq([MessageId(2)]));
+
+    store.committer.wait(job).unwrap();
+    assert_eq!(store.load(MessageId(1)).unwrap().len(), 5 * SIZE);
 }

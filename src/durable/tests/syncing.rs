@@ -185,3 +185,35 @@ fn a_failed_sync_stops_the_store_and_is_reported_to_all() {
     assert_eq!(poll_to_end(&store, &store.release()), failure);
     assert!(disk.shared().lock("").unwrap());
 }
+
+#[test]
+fn threads_send_load_and_ack_beside_constant_compaction() {
+    let disk = Double::default();
+    let (log, _) = harness::open_log(&disk, harness::TINY, Tolerate::Nothing).unwrap();
+    let store: Shared = Arc::new(LogStore::new(log).unwrap());
+    let send = |id: u64| {
+        let message = (MessageId(id), Stored::plain(format!("{id:>900}")));
+        let (messages, payloads) = encode(&[message]);
+        let job = store.put(messages, payloads);
+        match id % 2 {
+            0 => store.wait(&job).unwrap(),
+            _ => poll_to_end(&store, &job).unwrap(),
+        }
+        store.forget(job);
+    };
+    let check = |id: u64| assert_eq!(store.load(MessageId(id)).unwrap().trim(), id.to_string());
+    let work = |kept: u64| {
+        send(kept);
+        for id in kept + 1..kept + 200 {
+            send(id);
+            [id, kept].into_iter().for_each(check);
+            store.record(&mut vec![Change::Gone(MessageId(id))]);
+            store.write().unwrap();
+        }
+    };
+
+    let kept = [1000, 2000, 3000, 4000];
+    thread::scope(|scope| _ = kept.map(|kept| scope.spawn(move || work(kept))));
+    store.wait(&store.release()).unwrap();
+    assert_eq!(ids(&disk.after_power_cut(&mut Rng::with_seed(0))), kept);
+}
