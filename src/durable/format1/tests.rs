@@ -89,12 +89,8 @@ fn every_stage_and_name_is_read() {
     assert_eq!(messages[&4].1.attempts.failures, 1);
 
     let (names, progress, _) = &messages[&5];
-    assert!(
-        names
-            .iter()
-            .map(|key| key.as_str())
-            .eq(["customer 7", "welcome"])
-    );
+    let texts = [&names.tenant, &names.group, &names.key].map(|it| Some(it.as_ref()?.as_str()));
+    assert_eq!(texts, [None, Some("customer 7"), Some("welcome")]);
     assert_eq!((progress.due, progress.expires), (Time::ZERO, Time::NEVER));
 }
 
