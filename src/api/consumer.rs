@@ -4,6 +4,7 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use crate::engine::Receipt;
+use crate::runtime::nesting::contain;
 use crate::runtime::pace::{self, Pace};
 use crate::runtime::{Deadline, Kind, Operation, Receiver, Receiving, Want};
 use crate::{Batch, Delivery, RecvError, SettleError, StorageError};
@@ -262,9 +263,16 @@ impl<T> Drop for Recv<'_, T> {
     #[inline]
     fn drop(&mut self) {
         if self.pending {
-            self.consumer.receiver.give_up();
+            give_up(&mut self.consumer.receiver);
         }
     }
+}
+
+/// A future is dropped while its output waits. If that could unwind, the delivery would have to be
+/// kept in memory for its own drop.
+#[cold]
+fn give_up<T>(receiver: &mut Receiver<T>) {
+    contain(|| receiver.give_up());
 }
 
 /// Yields what [`recv_async`](Consumer::recv_async) would, and ends where that fails, which is

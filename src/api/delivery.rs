@@ -1,3 +1,4 @@
+use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::time::Duration;
 use std::{fmt, mem};
@@ -123,14 +124,9 @@ impl<T> Delivery<T> {
 impl<T: Send + 'static> Delivery<T> {
     /// The message is done. Returns its payload.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn ack(mut self) -> Result<T, SettleError> {
-        let Unsettled {
-            payload,
-            receipt,
-            link,
-        } = self.unsettled.take().expect(UNSETTLED);
-        // It is empty now, and this spares the hot path a call to find that out.
-        mem::forget(self);
+    pub fn ack(self) -> Result<T, SettleError> {
+        // With nothing to drop, not even in a panic, the delivery can stay in registers.
+        let Unsettled { payload, receipt, link } = ManuallyDrop::new(self).unsettled.take().expect(UNSETTLED);
         match link.ack_one(receipt) {
             Ok(()) => Ok(payload),
             Err(error) => Err(error),
