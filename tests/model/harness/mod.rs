@@ -31,9 +31,10 @@ pub fn run(lives: &[Life], home: Home) {
     };
     for life in lives {
         let mut harness = Harness::start(life, world, estate);
-        if harness.model.has_several_suspects() {
+        if harness.model.is_seeking_a_culprit() {
             return;
         }
+        harness.compare();
         for op in &life.steps {
             harness.step(op);
         }
@@ -86,7 +87,6 @@ impl Harness {
         };
         let listed = harness.queue.browse(|view| answer::waiting(&view));
         harness.model.adopt_doubtful_ages(&listed);
-        harness.compare();
         harness
     }
 

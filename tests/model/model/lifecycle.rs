@@ -91,10 +91,11 @@ impl Model {
         }
     }
 
-    /// Messages that two crashes have interrupted go out one at a time, in an order that the rules
-    /// leave open. The model cannot follow that, so the tests of crashes check it.
-    pub fn has_several_suspects(&self) -> bool {
-        self.count(|m| m.is_waiting() && m.interruptions >= 2) > 1
+    /// After repeated crashes, a queue holds messages back to find the one that causes them. The
+    /// rules leave the order of that open, so the model cannot follow. The tests of crashes do.
+    pub fn is_seeking_a_culprit(&self) -> bool {
+        let suspects = self.count(|m| m.is_waiting() && m.interruptions >= 2);
+        suspects > 1 || self.any(|m| m.is_waiting() && m.interruptions > 2)
     }
 
     pub fn has_left_its_folder(&self) -> bool {
@@ -187,12 +188,11 @@ impl Model {
         self.arrive(message, ttl);
     }
 
-    /// A crash counts as a failure, but ends only a message that is likely to have caused it.
+    /// A crash counts as a failure, but ends only a message that must have caused it.
     fn restore_interrupted(&mut self, mut message: Message, was_alone: bool) {
-        let is_to_blame = was_alone || message.interruptions >= 2;
         message.interruptions += 1;
         message.error = Some(INTERRUPTED.to_owned());
-        if is_to_blame && message.failures >= self.settings.max_redeliveries {
+        if was_alone && message.failures >= self.settings.max_redeliveries {
             self.kill(message, DeadReason::TooManyRedeliveries);
         } else {
             self.come_back(message, Duration::ZERO, 1);

@@ -26,12 +26,6 @@ impl Model {
     /// Works out afresh who is ready and where. It follows each change to a single message, since
     /// the places in a ring depend on who became ready first.
     pub(super) fn line_up(&mut self, changed_group: Option<Name>) {
-        // One that loses its place at the front of a group leaves before the next one joins.
-        for id in self.ids(|m| m.place == Place::Queued && self.is_held(m)) {
-            let message = self.get(id);
-            (message.standing, message.ready_since) = (None, None);
-        }
-        self.end_idle_turns();
         // If one message leaves both a group and a key, the group moves up first.
         let mut free: Vec<_> = (self.all(|m| m.place == Place::Queued && !self.is_held(m)))
             .map(|m| (m.group != changed_group, m.id))
@@ -40,6 +34,12 @@ impl Model {
         for (_, id) in free {
             self.make_ready(id);
         }
+        // These leave last, so a tenant keeps its turn if one of its messages displaces another.
+        for id in self.ids(|m| m.place == Place::Queued && self.is_held(m)) {
+            let message = self.get(id);
+            (message.standing, message.ready_since) = (None, None);
+        }
+        self.end_idle_turns();
     }
 
     fn make_ready(&mut self, id: Id) {
