@@ -126,7 +126,11 @@ impl<T: Send + 'static> Delivery<T> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn ack(self) -> Result<T, SettleError> {
         // With nothing to drop, not even in a panic, the delivery can stay in registers.
-        let Unsettled { payload, receipt, link } = ManuallyDrop::new(self).unsettled.take().expect(UNSETTLED);
+        let Unsettled {
+            payload,
+            receipt,
+            link,
+        } = ManuallyDrop::new(self).unsettled.take().expect(UNSETTLED);
         match link.ack_one(receipt) {
             Ok(()) => Ok(payload),
             Err(error) => Err(error),

@@ -1,12 +1,14 @@
 //! Containers that never pause. Each grows and shrinks a few kilobytes at a time, so no operation
 //! takes time in proportion to the backlog, and memory goes back after a burst.
 
+mod few;
 mod hash_index;
 mod interned;
 mod ordered;
 mod slab;
 
+pub(crate) use few::Few;
 pub(crate) use hash_index::HashIndex;
 pub(crate) use interned::Interned;
-pub(crate) use ordered::{Few, Ordered};
+pub(crate) use ordered::Ordered;
 pub(crate) use slab::{Handle, Slab};

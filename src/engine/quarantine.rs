@@ -85,8 +85,11 @@ impl Quarantine {
 
     /// The suspect to make ready now, if there is a vacancy.
     pub(super) fn fill_vacancy(&mut self) -> Option<Slot> {
-        let first = self.held.first().filter(|_| self.has_vacancy);
-        self.has_vacancy = false;
-        first.map(|(_, slot)| *slot)
+        let has_vacancy = std::mem::take(&mut self.has_vacancy);
+        self.first_held().filter(|_| has_vacancy)
+    }
+
+    pub(super) fn first_held(&self) -> Option<Slot> {
+        self.held.first().map(|(_, slot)| *slot)
     }
 }

@@ -5,7 +5,9 @@
 //! | [`admit`] | whether a send may enter, and who must go to make room |
 //! | [`enter`] | whether it is a new message, or replaces one |
 //! | [`place`] | whether a waiting message is ready, delayed or held |
+//! | [`follow`] | what else changes when a message moves |
 //! | [`receive`] | who gets which message |
+//! | [`wait`] | why a consumer gets none |
 //! | [`settle`] | how a delivery ends |
 //! | [`fall_due`] | what the passing of time does |
 //! | [`die`] | dead letters and redrive |
@@ -21,15 +23,17 @@ mod control;
 mod die;
 mod enter;
 mod fall_due;
+mod follow;
 mod inspect;
 mod place;
 mod receive;
 mod restore;
 mod settle;
+mod wait;
 mod withdraw;
 
 pub(crate) use admit::{NotAdmitted, Outgoing};
 pub(super) use enter::Staged;
-pub(crate) use receive::Obstacle;
 pub(crate) use settle::Verdict;
+pub(crate) use wait::Obstacle;
 pub(crate) use withdraw::Draining;
