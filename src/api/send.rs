@@ -9,7 +9,7 @@ use crate::{MessageId, Priority, PriorityQueue, SendError, SendOptions};
 
 /// # Sending
 impl<T: Send + 'static> PriorityQueue<T> {
-    /// Sends a message, with a [`Priority`](crate::Priority) or with [`SendOptions`]. No consumer
+    /// Sends a message, with a [`Priority`] or with [`SendOptions`]. No consumer
     /// need be attached.
     ///
     /// If the queue has a [capacity](crate::QueueBuilder::capacity) and is full, its
