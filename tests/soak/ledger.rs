@@ -16,7 +16,7 @@ impl Ledger {
         Self { ended, messages }
     }
 
-    /// Records an ack, a death or a withdrawal.
+    /// Records an ack, a death, a withdrawal or a replacement.
     #[track_caller]
     pub fn end(&self, serial: Serial) {
         let (word, bit) = self.place(serial);

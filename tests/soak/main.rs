@@ -1,4 +1,4 @@
-//! Long-lived queues under every in-memory feature at once, with threads and tasks mixed,
+//! Long-lived queues under every feature at once, with threads and tasks mixed,
 //! handlers that panic and consumers that come and go. Every message must end exactly
 //! once, and memory must stay flat.
 //!
@@ -11,11 +11,13 @@
 mod ledger;
 mod producers;
 mod setups;
+mod tickets;
 mod workers;
 
 use std::alloc::System;
 use std::env::{self, VarError};
 use std::io::{self, Write};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{panic, process};
@@ -26,6 +28,7 @@ use tokio::runtime::{Builder, Runtime};
 
 use crate::ledger::{Ledger, Serial};
 use crate::setups::Setup;
+use crate::tickets::Tickets;
 
 #[global_allocator]
 static ALLOCATOR: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
@@ -58,6 +61,7 @@ fn live_bytes() -> usize {
 struct Rig {
     queue: PriorityQueue<Serial>,
     ledger: Arc<Ledger>,
+    tickets: Arc<Tickets>,
 }
 
 impl Rig {
@@ -70,28 +74,34 @@ impl Rig {
         let stats = self.queue.stats();
         let present = (stats.waiting + stats.in_flight + stats.dead_letters) as u64;
         let dead = stats.dead_letters_taken + stats.dead_letters_dropped;
-        let gone = stats.acked + stats.withdrawn + dead;
+        let gone = stats.acked + stats.withdrawn + stats.replaced + dead;
         assert_eq!(stats.sent, present + gone, "{stats:?}");
         stats
     }
 
     /// Shuts down under load, and passes what is left through a second queue.
-    fn shut_down(&self, runtime: &Runtime) {
+    fn shut_down(&self, setup: Setup, folder: &Path, runtime: &Runtime) {
         let leftovers = runtime.block_on(self.queue.shutdown_async(Duration::MAX));
-        assert_eq!(leftovers.in_flight, 0);
-        let successor = PriorityQueue::builder().restore(leftovers).build().unwrap();
-        let rest = successor.shutdown(Duration::ZERO);
-        self.ledger
-            .end_all(rest.waiting.iter().map(|it| it.payload));
-        self.ledger.end_all(rest.dead.iter().map(|it| it.payload));
+        assert_eq!((leftovers.in_flight, &leftovers.storage_error), (0, &None));
+        let successor = Self {
+            queue: setup.successor(leftovers, folder),
+            ..self.clone()
+        };
+        self.ledger.end_all(successor.queue.drain());
+        successor.collect_dead_letters();
+        self.tickets.collect(&self.ledger);
     }
 }
 
 fn soak(setup: Setup, messages: u64, runtime: &Runtime) {
     let start = Instant::now();
     let ledger = Arc::new(Ledger::new(messages));
-    let queue = setup.queue(&ledger);
-    let rig = Rig { queue, ledger };
+    let folder = tempfile::tempdir().unwrap();
+    let rig = Rig {
+        queue: setup.queue(&ledger, folder.path()),
+        ledger,
+        tickets: Arc::default(),
+    };
     let head_start = setup.head_start();
     producers::send_all(&rig, 0..head_start, runtime);
     let workers = workers::start(&rig, setup, runtime);
@@ -102,16 +112,18 @@ fn soak(setup: Setup, messages: u64, runtime: &Runtime) {
         producers::send_all(&rig, serials_of(lap), runtime);
         rig.queue.wait_idle();
         rig.collect_dead_letters();
+        rig.tickets.collect(&rig.ledger);
         memory.push(live_bytes());
     }
     producers::send_all(&rig, serials_of(LAPS - 1), runtime);
-    rig.shut_down(runtime);
+    rig.shut_down(setup, folder.path(), runtime);
     runtime.block_on(workers.join_all());
 
     let stats = rig.checked_stats();
     println!("{setup:?}: {:.1?}\n{stats}", start.elapsed());
     println!("live bytes after each lap: {memory:?}\n");
     assert_eq!(stats.sent, messages);
+    assert_eq!(stats.replaced, rig.tickets.replaced());
     assert_eq!(rig.ledger.first_open(), None, "a message never ended");
     assert!(
         setup.was_exercised(&stats),
@@ -137,8 +149,7 @@ fn every_message_ends_once_and_memory_is_flat() {
         .enable_time()
         .build();
     let runtime = runtime.unwrap();
-    let share = messages().div_ceil(Setup::ALL.len() as u64);
-    for setup in Setup::ALL {
-        soak(setup, share, &runtime);
+    for &setup in Setup::ALL {
+        soak(setup, setup.share_of(messages()), &runtime);
     }
 }
