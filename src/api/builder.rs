@@ -239,7 +239,8 @@ impl<T: Send + 'static> QueueBuilder<T> {
 
     /// Starts with the messages of an earlier [`shutdown`](PriorityQueue::shutdown), in their old
     /// order and whatever the capacity. Rate limits, tenants' pauses and
-    /// [changed limits](PriorityQueue#changing-limits) carry on too. Time spent down counts.
+    /// [changed limits](PriorityQueue#changing-limits) carry on too. Time spent down counts
+    /// against those, delays and TTLs. [Ages](Self::observe) start afresh.
     ///
     /// Call it again for the leftovers of a second `shutdown` of the same queue.
     ///

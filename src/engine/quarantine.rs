@@ -34,14 +34,14 @@ pub(super) struct Quarantine {
 impl Quarantine {
     /// Follows a message that a crash has interrupted from one place to another.
     #[cold]
-    pub(super) fn follow(&mut self, old: &Filing, new: &Filing, crashes: u8) {
+    pub(super) fn follow(&mut self, old: Filing, new: Filing, crashes: u8) {
         if new.place == Place::Nowhere {
             self.witnesses.remove(&new.stamp.id());
         }
         if crashes < SUSPECT {
             return;
         }
-        let key = |filing: &Filing| (Reverse(filing.stamp.priority()), filing.stamp.id());
+        let key = |filing: Filing| (Reverse(filing.stamp.priority()), filing.stamp.id());
         if old.place == Place::Quarantined {
             self.held.remove(key(old));
         }

@@ -104,7 +104,12 @@ impl<T> Engine<T> {
         }
         self.follow_up(now);
         self.reset_alarm();
-        true
+        // More tenants may be about to have places. That must not hold up what is ready already.
+        let tenants_are_behind = self.tenants.alarm().is_some_and(|(at, _)| at <= now.get());
+        if tenants_are_behind && self.on_offer(consumer) == 0 {
+            *budget = 0;
+        }
+        *budget > 0 || !tenants_are_behind
     }
 
     fn fire(&mut self, Timer { slot, event, .. }: Timer, then: &Now) {
