@@ -181,11 +181,11 @@ impl Put {
     }
 
     fn holds(&self, id: MessageId) -> bool {
-        let ids = &self.messages;
-        // The ids of a batch are consecutive, so the search is a formality.
-        let guess = ids.first().and_then(|first| id.0.checked_sub(first.id.0));
-        guess.is_some_and(|index| ids.get(index as usize).is_some_and(|found| found.id == id))
-            || ids.iter().any(|message| message.id == id)
+        // The ids of a batch are in order.
+        (self
+            .messages
+            .binary_search_by_key(&id, |message| message.id))
+        .is_ok()
     }
 
     fn follow_with(&mut self, change: Change) {
