@@ -5,7 +5,10 @@ use std::path::Path;
 use std::thread;
 use std::time::Duration;
 
-use overtake::{Backoff, ConsumerConfig, DeadReason, Dispatch, Priority, PriorityQueue, Status};
+use fastrand::Rng;
+use overtake::{
+    Backoff, ConsumerConfig, DeadReason, Dispatch, Priority, PriorityQueue, SendOptions, Status,
+};
 use tempfile::TempDir;
 
 use crate::child::{Child, assigned_case, assigned_folder, crash, report};
@@ -190,4 +193,53 @@ fn what_two_crashes_interrupted_goes_out_one_at_a_time_while_the_rest_flows() {
 
     assert_eq!(suspect.ack(), Ok(0));
     assert_eq!(take_ready(&queue), [1]);
+}
+
+/// Runs a queue until it is idle, or comes to a culprit. Says whether it did, in which case the
+/// shutdown leaves the deliveries in flight as a crash would.
+fn crashes_at_random(queue: &PriorityQueue<u32>, culprits: &[u32], random: &mut Rng) -> bool {
+    let (mut consumer, mut in_flight) = (queue.consumer(), Vec::new());
+    loop {
+        let batch = consumer.try_recv_batch(random.usize(1..12));
+        in_flight.extend(batch.into_iter().flatten());
+        if in_flight.is_empty() {
+            return false;
+        }
+        random.shuffle(&mut in_flight);
+        for _ in 0..random.usize(1..=in_flight.len()) {
+            let delivery = in_flight.pop().unwrap();
+            if culprits.contains(&delivery) {
+                assert_eq!(queue.shutdown(Duration::ZERO).storage_error, None);
+                return true;
+            }
+            delivery.ack().unwrap();
+        }
+    }
+}
+
+#[test]
+fn in_any_order_and_under_any_options_only_the_culprits_die() {
+    for seed in 0..15 {
+        let (folder, random) = (folder(), &mut Rng::with_seed(seed));
+        let mut culprits = random.choose_multiple(0..60, 1 + seed as usize % 5);
+        culprits.sort_unstable();
+        let messages = (0..60).map(|message| {
+            let options = SendOptions::new(random.choice(Priority::ALL).unwrap());
+            let name = random.u8(..3).to_string();
+            match random.u8(..4) {
+                0 => (message, options.group(name)),
+                1 => (message, options.tenant(name)),
+                _ => (message, options),
+            }
+        });
+        open(&folder).send_batch(messages).unwrap();
+
+        let case = seed as usize % REDELIVERIES.len();
+        let mut run = || crashes_at_random(&open_with_case(folder.path(), case), &culprits, random);
+        assert!((0..100).any(|_| !run()), "seed {seed} never ends");
+        let queue = open::<u32>(&folder);
+        let mut dead = Vec::from_iter(deaths(&queue).into_iter().map(|(message, _)| message));
+        dead.sort_unstable();
+        assert_eq!((dead, queue.len()), (culprits, 0), "seed {seed}");
+    }
 }
