@@ -127,7 +127,7 @@ fn is_to_be_redriven(letter: &DeadLetter<Serial>) -> bool {
         .info()
         .key()
         .is_some_and(|key| key.starts_with(COALESCING));
-    letter.payload % 2 == 0 && !coalesces
+    letter.payload.is_multiple_of(2) && !coalesces
 }
 
 fn operate(rig: &Rig, recent: MessageId, serial: Serial, rng: &mut Rng) {
