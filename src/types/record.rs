@@ -49,6 +49,7 @@ pub(crate) struct Attempts {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Stage {
     Waiting,
+    #[cfg_attr(not(feature = "durable"), allow(dead_code))]
     InFlight,
     Dead {
         /// Grows with each death.
