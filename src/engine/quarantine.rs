@@ -83,6 +83,10 @@ impl Quarantine {
         !self.accused.is_empty() && self.witnesses.is_empty()
     }
 
+    pub(super) fn reopen_vacancy(&mut self) {
+        self.has_vacancy = true;
+    }
+
     /// The suspect to make ready now, if there is a vacancy.
     pub(super) fn fill_vacancy(&mut self) -> Option<Slot> {
         let first = self.held.first().filter(|_| self.has_vacancy);

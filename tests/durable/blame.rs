@@ -195,6 +195,28 @@ fn what_two_crashes_interrupted_goes_out_one_at_a_time_while_the_rest_flows() {
     assert_eq!(take_ready(&queue), [1]);
 }
 
+#[test]
+fn a_suspect_of_a_paused_tenant_holds_up_no_other() {
+    let folder = folder();
+    let of = |tenant: u32| SendOptions::new(Priority::LOW).tenant(tenant.to_string());
+    open(&folder)
+        .send_batch([0, 1, 2].map(|n| (n, of(n))))
+        .unwrap();
+    for _ in 0..2 {
+        let queue = open::<u32>(&folder);
+        let _interrupted = queue.consumer().recv_batch(3).unwrap();
+        assert_eq!(queue.shutdown(Duration::ZERO).in_flight, 3);
+    }
+
+    let queue = open::<u32>(&folder);
+    let first = queue.consumer().recv_batch(3).unwrap();
+    queue.tenant("1").pause_for(HOUR);
+    assert_eq!(first.ack().unwrap(), [0]);
+    assert_eq!(take_ready(&queue), [2]);
+    queue.tenant("1").resume();
+    assert_eq!(take_ready(&queue), [1]);
+}
+
 /// Runs a queue until it is idle, or comes to a culprit. Says whether it did, in which case the
 /// shutdown leaves the deliveries in flight as a crash would.
 fn crashes_at_random(queue: &PriorityQueue<u32>, culprits: &[u32], random: &mut Rng) -> bool {

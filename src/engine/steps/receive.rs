@@ -342,8 +342,13 @@ impl<T> Engine<T> {
         if let Some(accused) = self.quarantine.end_trial() {
             self.judge_accused(accused, now);
         }
-        if let Some(suspect) = self.quarantine.fill_vacancy() {
+        while let Some(suspect) = self.quarantine.fill_vacancy() {
             self.place(suspect, now);
+            // One whose tenant is at a limit must not hold up the others.
+            let tenant = self.messages[suspect].tenant;
+            if tenant.is_some_and(|tenant| self.tenants.places(tenant) == 0) {
+                self.quarantine.reopen_vacancy();
+            }
         }
         if self.consumers.any_is_hungry() {
             self.fill_buffers();
