@@ -28,7 +28,9 @@ pub fn assigned_case() -> usize {
 }
 
 pub fn report(text: impl std::fmt::Display) {
-    println!("{MARK}{text}");
+    // In one piece, so that a crash of another thread cannot leave half a line.
+    let line = format!("{MARK}{text}\n");
+    print!("{line}");
 }
 
 /// Keeps the child, and all that it holds, alive until it is killed or its parent is gone.
