@@ -322,13 +322,13 @@ impl<T> Engine<T> {
         if let Some(accused) = self.quarantine.end_trial() {
             self.judge_accused(accused, now);
         }
-        let mut suspect = self.quarantine.fill_vacancy();
-        while let Some(slot) = suspect {
-            self.place(slot, now);
-            // One whose tenant is at a limit must not keep other tenants' suspects back.
-            let tenant = self.messages[slot].tenant;
-            let is_stuck = tenant.is_some_and(|tenant| self.tenants.places(tenant) == 0);
-            suspect = self.quarantine.first_held().filter(|_| is_stuck);
+        while let Some(suspect) = self.quarantine.fill_vacancy() {
+            self.place(suspect, now);
+            // One whose tenant is at a limit must not hold up the others.
+            let tenant = self.messages[suspect].tenant;
+            if tenant.is_some_and(|tenant| self.tenants.places(tenant) == 0) {
+                self.quarantine.reopen_vacancy();
+            }
         }
         if self.consumers.any_is_hungry() {
             self.fill_buffers();
