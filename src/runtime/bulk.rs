@@ -16,7 +16,7 @@ impl<T> Shared<T> {
         let was_waiting = self.with_all_done(|core, now| core.engine.cancel(id, &mut payload, now));
         if was_waiting && self.store.is_some() {
             payload = Some(payload.or_else(|| self.load_or_stop(id))?);
-            self.remove_from_disk([id]);
+            payload = payload.filter(|_| self.remove_from_disk(&[id]) == 1);
         }
         payload
     }
@@ -29,8 +29,10 @@ impl<T> Shared<T> {
             ids.extend(self.store.as_ref().map(|_| message.id));
             Some(payload)
         });
-        let payloads = payloads.collect();
-        self.remove_from_disk(ids);
+        let mut payloads: Vec<_> = payloads.collect();
+        if self.store.is_some() {
+            payloads.truncate(self.remove_from_disk(&ids));
+        }
         payloads
     }
 
@@ -43,8 +45,11 @@ impl<T> Shared<T> {
 
     pub(crate) fn take_dead_letters(&self) -> Vec<DeadLetter<T>> {
         let load = |dead: Box<Dead<T>>| dead.letter.load(|id| self.load_or_stop(id));
-        let letters: Vec<_> = self.take_dead().filter_map(load).collect();
-        self.remove_from_disk(letters.iter().map(|letter| letter.id));
+        let mut letters: Vec<_> = self.take_dead().filter_map(load).collect();
+        if self.store.is_some() {
+            let ids: Vec<_> = letters.iter().map(|letter| letter.id).collect();
+            letters.truncate(self.remove_from_disk(&ids));
+        }
         letters
     }
 

@@ -152,14 +152,24 @@ impl<T> Shared<T> {
         loaded.ok()
     }
 
-    /// Removes messages that the caller is being given, so that they stay gone after a kill.
-    pub(super) fn remove_from_disk(&self, ids: impl IntoIterator<Item = MessageId>) {
-        let Some(store) = &self.store else { return };
-        let mut gone = ids.into_iter().map(Change::Gone).peekable();
-        while gone.peek().is_some() {
-            store.record(&mut gone.by_ref().take(8 * SLICE).collect());
+    /// Removes messages that the caller is to be given, so that they stay gone after a kill. Says how
+    /// many it may be given: if the folder is released meanwhile, the rest are the next run's.
+    pub(super) fn remove_from_disk(&self, ids: &[MessageId]) -> usize {
+        let mut removed = 0;
+        for slice in ids.chunks(8 * SLICE) {
+            let is_open = self.with(|core, _| {
+                let is_open = !core.engine.is_released();
+                let gone = slice.iter().filter(|_| is_open).copied().map(Change::Gone);
+                core.engine.changes().extend(gone);
+                is_open
+            });
+            if !is_open {
+                break;
+            }
             self.write();
+            removed += slice.len();
         }
+        removed
     }
 
     /// Makes all that was done survive a kill. A failure is for [`storage_error`](Self::storage_error).
