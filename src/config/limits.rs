@@ -94,7 +94,8 @@ impl TenantLimits {
     /// Checks the limits of the tenant with this name, or else the default ones.
     pub(crate) fn check(&self, name: Option<&str>) -> Result<(), ConfigError> {
         if let Some(name) = name.filter(|name| name.len() > SendOptions::MAX_KEY_LEN) {
-            let value = format_args!("name of {} bytes", name.len());
+            let len = name.len();
+            let value = format_args!("name of {len} bytes");
             return Err(ConfigError::new("tenant", value, "at most 65536 bytes"));
         }
         ConfigError::unless_positive("weight", Some(self.weight as usize))
