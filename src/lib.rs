@@ -94,8 +94,10 @@
 //!
 //! | For | See |
 //! |---|---|
-//! | delays, TTLs, ordered groups, deduplication | [`SendOptions`] |
+//! | delays, TTLs, ranks, ordered groups, dedup and coalescing keys | [`SendOptions`] |
+//! | fairness and limits among customers | [`SendOptions::tenant`], [`TenantLimits`], [`Tenant`] |
 //! | capacity, rate and in-flight limits, ack timeouts, weights | [`QueueBuilder`] |
+//! | what became of a message, and how long messages wait | [`Ticket`], [`PriorityQueue::status`], [`Stats`] |
 //! | prefetch, ack modes, workers kept for urgent messages | [`ConsumerConfig`] |
 //! | the most messages a second | [`PriorityQueue::send_batch`], [`Consumer::recv_batch`] |
 //! | stopping without loss | [`PriorityQueue::shutdown`] |
@@ -104,22 +106,29 @@
 //! # Promises
 //!
 //! A message is *ready* if it can be received now, and *waiting* if it is ready, delayed, held
-//! behind its group or in an eager buffer. Under default settings:
+//! behind its group or key, or in an eager buffer. Under default settings:
 //!
 //! 1. **Urgent first, at any prefetch.** A receive returns the highest-priority message that is
-//!    ready, and among equals the one sent first.
+//!    ready. Among equals, tenants take turns, and then the highest rank or the first sent goes.
 //! 2. **No hoarding.** Until your code has received a message, any consumer can have it.
 //! 3. **Nothing vanishes.** While the queue lives, an accepted message is waiting, in flight,
 //!    acked, a dead letter, or was handed back, whatever panics or is cancelled.
 //! 4. **Honest counts.** Only a delivery that your code received can count as failed.
 //! 5. **None of your code runs under the queue's lock**, be it a `Drop`, a `Clone`, an iterator, a
 //!    callback, a waker or a subscriber. [`PriorityQueue::browse`] is the one exception.
+//! 6. **No long pause.** However large the backlog, and whatever falls due, grows or is cleared at
+//!    once, an urgent send or receive waits about a millisecond at most. `browse` and one huge batch
+//!    are the exceptions.
+//! 7. **No noisy neighbour.** A tenant's backlog or limit never holds another tenant's messages back.
 //!
 //! # Threads
 //!
-//! A queue starts one timer thread when it first has a deadline to keep, such as a backoff. The
-//! thread ends with the queue. If the system has no thread to give, the panic hook reports that and
-//! later calls try again. Waiting uses no CPU after its first microseconds.
+//! A queue runs a timer thread while it has a deadline to keep, such as a backoff, and a moment
+//! longer. If the system has no thread to give, the panic hook reports that and later calls try
+//! again. A durable queue has one more thread. Waiting uses no CPU after its first microseconds.
+//!
+//! On `wasm32-unknown-unknown`, which has neither threads nor a clock, give the queue a
+//! [`ManualClock`] for anything that takes time, and use the calls that do not block.
 //!
 //! # Features
 //!
@@ -130,67 +139,48 @@
 //! | `futures` | `Stream` for [`Consumer`] |
 //! | `serde` | [`QueueConfig`] and [`ConsumerConfig`] from a file; [`Stats`], [`DeadLetter`] and [`Leftovers`] to one |
 //! | `tracing` | events with target `overtake` for retries, ack timeouts and deaths, never with a payload |
-//! | `durable` | `QueueBuilder::open`: a queue on disk, whose accepted messages survive `kill -9` |
+//! | `durable` | `QueueBuilder::open`: a queue on disk, whose accepted messages survive `kill -9` and a power cut |
 
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
-mod batch;
-mod builder;
-mod clock;
+mod api;
+mod collections;
 mod config;
-mod consumer;
-mod dead_letter;
-mod delivery;
 #[cfg(feature = "durable")]
 mod durable;
-mod error;
-mod failure;
-mod id;
-mod kept;
-mod key;
-mod leftovers;
-mod message;
-mod nesting;
-mod options;
-mod pace;
-mod priority;
-mod queue;
-#[cfg(feature = "serde")]
-mod serde_support;
-mod shared;
-mod state;
-mod stats;
-#[cfg_attr(overtake_loom, path = "sync/loom.rs")]
-mod sync;
-mod time;
-mod view;
+mod engine;
+mod runtime;
+mod types;
 
-pub use batch::Batch;
-pub use builder::QueueBuilder;
-pub use clock::ManualClock;
+pub use api::batch::Batch;
+pub use api::builder::QueueBuilder;
+pub use api::consumer::Consumer;
+pub use api::delivery::Delivery;
+pub use api::queue::PriorityQueue;
+pub use api::tenant::Tenant;
+pub use api::ticket::Ticket;
+pub use api::view::{InFlight, View, Waiting};
 pub use config::{
     AckMode, Backoff, ConfigError, ConsumerConfig, Dispatch, Order, Overflow, QueueConfig,
+    TenantLimits,
 };
-pub use consumer::Consumer;
-pub use dead_letter::{DeadLetter, DeadReason};
-pub use delivery::Delivery;
-#[cfg(feature = "durable")]
-pub use durable::{MAX_PAYLOAD_LEN, OpenError, OpenErrorKind, Undecodable};
-#[cfg(feature = "durable")]
-pub use error::StorageError;
-pub use error::{RecvError, SendError, SettleError};
-pub use failure::Failure;
-pub use id::MessageId;
-pub use leftovers::{Leftover, Leftovers};
-pub use options::SendOptions;
-pub use priority::{InvalidPriority, Priority};
-pub use queue::PriorityQueue;
 #[cfg(feature = "serde")]
-pub use serde_support::deserialize_duration;
-pub use stats::Stats;
-pub use view::{View, Waiting};
+pub use config::{deserialize_duration, deserialize_rate_limit, deserialize_settings};
+#[cfg(feature = "durable")]
+pub use durable::{MAX_PAYLOAD_LEN, OpenError, OpenErrorKind, Salvaged, Undecodable};
+pub use runtime::ManualClock;
+pub use types::dead_letter::{DeadLetter, DeadReason};
+pub use types::error::{RecvError, SendError, SettleError, StorageError};
+pub use types::failure::Failure;
+pub use types::id::MessageId;
+pub use types::info::{MessageInfo, Status};
+pub use types::leftovers::{Leftover, Leftovers};
+pub use types::options::SendOptions;
+pub use types::outcome::Outcome;
+pub use types::priority::{InvalidPriority, Priority};
+pub use types::stats::{Stats, TenantStats};
 
 /// Compiles and runs every Rust snippet of the manual.
 #[cfg(doctest)]
@@ -201,6 +191,8 @@ mod manual {
     struct Guide;
     #[doc = include_str!("../docs/brokers.md")]
     struct Brokers;
+    #[doc = include_str!("../docs/migrating.md")]
+    struct Migrating;
     #[cfg(feature = "serde")]
     #[doc = include_str!("../docs/configuration.md")]
     struct Configuration;

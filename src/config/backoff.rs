@@ -4,8 +4,8 @@ use crate::ConfigError;
 
 /// How long a failed message waits before its next delivery. Other messages flow meanwhile.
 ///
-/// The default is `exponential(1 s, 60 s).with_jitter()`, so that a short outage does not spend
-/// every attempt, and the retries do not cause the next one.
+/// The default is `exponential(1 s, 60 s)` with jitter, so that a short outage does not spend
+/// every attempt, and what failed together does not return together.
 ///
 /// ```
 /// use std::time::Duration;
@@ -45,8 +45,8 @@ impl Backoff {
     }
 
     /// Shortens each wait by a random amount, up to half, so that messages that failed together
-    /// do not all return together. Under a [`ManualClock`](crate::ManualClock) the amount depends
-    /// only on the message's id and count, so every run agrees.
+    /// do not all return together. Under a [`ManualClock`](crate::ManualClock) the amounts are the
+    /// same in every run.
     pub const fn with_jitter(mut self) -> Self {
         self.jitter = true;
         self
@@ -72,7 +72,10 @@ impl Backoff {
         if self.jitter && nanos < Duration::MAX.as_nanos() {
             nanos -= u128::from(random()) % (nanos / 2 + 1);
         }
-        Duration::from_nanos_u128(nanos)
+        Duration::new(
+            (nanos / 1_000_000_000) as u64,
+            (nanos % 1_000_000_000) as u32,
+        )
     }
 }
 

@@ -1,6 +1,14 @@
-//! The queue on a storage double that fails, stalls and forgets on cue.
+//! Tests that need a disk that fails on cue. Those of the public API are in `tests/durable`.
 
+mod clocks;
+mod conversion;
+mod crashes;
+mod damage;
 mod double;
-mod failure;
-mod pending;
+mod fixture;
+mod harness;
+mod queue;
+mod restore;
+mod room;
 mod syncing;
+mod workload;
