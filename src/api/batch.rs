@@ -1,4 +1,4 @@
-use std::{fmt, mem, vec};
+use std::{fmt, mem, slice, vec};
 
 use super::delivery::verdict_of_a_drop;
 use crate::engine::{Hand, Verdict};
@@ -47,11 +47,15 @@ impl<T> Batch<T> {
     }
 
     /// The payloads, in receive order.
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = &T> + DoubleEndedIterator + Clone {
+    pub fn iter(&self) -> slice::Iter<'_, T> {
         self.hand.payloads.iter()
     }
 
     /// Acks every message, and returns the payloads.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Delivery::ack`], if it fails for any message. The others are acked all the same.
     pub fn ack(mut self) -> Result<Vec<T>, SettleError> {
         let hand = mem::take(&mut self.hand);
         self.link.ack(&hand.receipts).map(|()| hand.payloads)
@@ -59,6 +63,10 @@ impl<T> Batch<T> {
 
     /// [Fails](Delivery::fail) every message with the same [`Failure`]. Each spends an attempt of
     /// its own, so if one of them may be to blame, iterate and settle them one by one.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Delivery::fail`], if it fails for any message. The others are settled all the same.
     pub fn fail(mut self, failure: impl Into<Failure>) -> Result<(), SettleError> {
         self.give_back(&Verdict::Fail(failure.into()))
     }
@@ -92,6 +100,15 @@ impl<T> IntoIterator for Batch<T> {
         let deliveries =
             messages.map(|(receipt, payload)| Delivery::new(self.link.clone(), receipt, payload));
         deliveries.collect::<Vec<_>>().into_iter()
+    }
+}
+
+impl<'a, T> IntoIterator for &'a Batch<T> {
+    type Item = &'a T;
+    type IntoIter = slice::Iter<'a, T>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
     }
 }
 

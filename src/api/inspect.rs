@@ -65,6 +65,6 @@ impl<T: Send + 'static> PriorityQueue<T> {
     pub fn browse<R>(&self, look: impl FnOnce(View<'_, T>) -> R) -> R {
         let fetched = Fetched::default();
         self.shared
-            .inspect(|engine, now| look(View::new(engine, &self.shared, now, &fetched)))
+            .inspect(|engine| look(View::new(engine, &self.shared, &fetched)))
     }
 }

@@ -25,6 +25,7 @@ use crate::runtime::{Deadline, Operation, Tracked, Tracker};
 /// assert_eq!(ticket.wait(), Outcome::Acked);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
+#[must_use = "await it, or `wait` for it"]
 pub struct Ticket {
     tracked: Tracked,
     pace: Pace,

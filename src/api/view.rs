@@ -1,10 +1,10 @@
-use std::cell::OnceCell;
 use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use crate::engine::{Engine, Letter};
 use crate::runtime::Shared;
-use crate::types::time::Now;
 use crate::{DeadLetter, MessageId, MessageInfo, Priority};
 
 /// A queue's contents at one moment, inside [`browse`](crate::PriorityQueue::browse).
@@ -14,9 +14,12 @@ use crate::{DeadLetter, MessageId, MessageInfo, Priority};
 pub struct View<'a, T> {
     engine: &'a Engine<T>,
     shared: &'a Shared<T>,
-    now: &'a Now<'a>,
     fetched: &'a Fetched<T>,
 }
+
+// A view changes nothing in its queue, so a panic cannot leave that half changed.
+impl<T: RefUnwindSafe> UnwindSafe for View<'_, T> {}
+impl<T: RefUnwindSafe> RefUnwindSafe for View<'_, T> {}
 
 /// What a view has read from the disk, by position in its two listings.
 pub(super) struct Fetched<T> {
@@ -27,19 +30,19 @@ pub(super) struct Fetched<T> {
 impl<T> Default for Fetched<T> {
     fn default() -> Self {
         Self {
-            payloads: Shelf(OnceCell::new()),
-            letters: Shelf(OnceCell::new()),
+            payloads: Shelf(OnceLock::new()),
+            letters: Shelf(OnceLock::new()),
         }
     }
 }
 
-struct Shelf<V>(OnceCell<Vec<OnceCell<Option<Box<V>>>>>);
+struct Shelf<V>(OnceLock<Vec<OnceLock<Option<Box<V>>>>>);
 
 impl<V> Shelf<V> {
     fn get(&self, index: usize, len: usize, fetch: impl FnOnce() -> Option<V>) -> Option<&V> {
         let shelf = self
             .0
-            .get_or_init(|| (0..len).map(|_| OnceCell::new()).collect());
+            .get_or_init(|| (0..len).map(|_| OnceLock::new()).collect());
         shelf[index]
             .get_or_init(|| fetch().map(Box::new))
             .as_deref()
@@ -50,13 +53,11 @@ impl<'a, T> View<'a, T> {
     pub(super) fn new(
         engine: &'a Engine<T>,
         shared: &'a Shared<T>,
-        now: &'a Now<'a>,
         fetched: &'a Fetched<T>,
     ) -> Self {
         Self {
             engine,
             shared,
-            now,
             fetched,
         }
     }
@@ -66,10 +67,9 @@ impl<'a, T> View<'a, T> {
         let Self {
             engine,
             shared,
-            now,
             fetched,
         } = *self;
-        let listing = engine.peek_at_waiting(now).enumerate();
+        let listing = engine.peek_at_waiting(shared.now()).enumerate();
         listing.filter_map(move |(index, message)| {
             let id = message.stamp.id();
             let fetch = || {
@@ -90,7 +90,7 @@ impl<'a, T> View<'a, T> {
     /// On an [observed](crate::QueueBuilder::observe) queue, the unsettled deliveries, oldest
     /// first. On any other, nothing.
     pub fn in_flight(&self) -> impl Iterator<Item = InFlight> + use<'a, T> {
-        let deliveries = self.engine.peek_at_flight(self.now);
+        let deliveries = self.engine.peek_at_flight(self.shared.now());
         deliveries.map(|(stamp, info, age)| InFlight {
             id: stamp.id(),
             priority: stamp.priority(),
@@ -105,7 +105,6 @@ impl<'a, T> View<'a, T> {
             engine,
             shared,
             fetched,
-            ..
         } = *self;
         engine
             .peek_at_dead()
@@ -140,6 +139,13 @@ pub struct Waiting<'a, T> {
     /// The count that its next delivery will show.
     pub redelivery_count: u32,
     info: MessageInfo,
+}
+
+impl<T> Clone for Waiting<'_, T> {
+    fn clone(&self) -> Self {
+        let info = self.info();
+        Self { info, ..*self }
+    }
 }
 
 impl<T> Waiting<'_, T> {

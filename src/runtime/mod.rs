@@ -182,9 +182,9 @@ impl<T> Shared<T> {
     }
 
     /// Runs the caller's code under the lock, where it can change nothing.
-    pub(crate) fn inspect<R>(&self, look: impl FnOnce(&Engine<T>, &Now) -> R) -> R {
+    pub(crate) fn inspect<R>(&self, look: impl FnOnce(&Engine<T>) -> R) -> R {
         self.with_all_done(|_, _| ());
-        look(&self.core.lock().engine, &self.now())
+        look(&self.core.lock().engine)
     }
 
     #[inline(always)]

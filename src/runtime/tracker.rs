@@ -1,5 +1,6 @@
 //! The two ends of a ticket: the message's, which gives the outcome, and the caller's, which waits.
 
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 use std::task::Waker;
 
@@ -23,6 +24,12 @@ pub(crate) struct Tracker {
 }
 
 pub(crate) struct Tracked(Arc<Mutex<State>>);
+
+// No caller's code runs under their lock, so a panic cannot leave the state half changed.
+impl UnwindSafe for Tracker {}
+impl RefUnwindSafe for Tracker {}
+impl UnwindSafe for Tracked {}
+impl RefUnwindSafe for Tracked {}
 
 impl Tracker {
     #[inline]

@@ -1,6 +1,7 @@
 //! The errors of sending, receiving and settling.
 
 use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 
 use crate::{MessageId, SendOptions};
 
@@ -143,3 +144,7 @@ impl PartialEq for StorageError {
 }
 
 impl Eq for StorageError {}
+
+// It is never changed. Without these, every error that can hold it would lose them too.
+impl UnwindSafe for StorageError {}
+impl RefUnwindSafe for StorageError {}

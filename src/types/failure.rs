@@ -22,6 +22,7 @@ use std::time::Duration;
 /// # fn call_provider(_: u64) -> std::io::Result<()> { Ok(()) }
 /// ```
 #[derive(Clone, Debug)]
+#[must_use = "return it from the handler, or give it to `fail`"]
 pub struct Failure {
     pub(crate) text: Option<Arc<String>>,
     pub(crate) retry: Retry,

@@ -181,3 +181,12 @@ fn try_recv_batch_takes_what_is_ready_or_says_why_not() {
     assert_eq!(c.try_recv_batch(9).unwrap().ack().unwrap(), ["3"]);
     assert_eq!(c.try_recv_batch(9).unwrap_err(), Closed);
 }
+
+#[test]
+fn a_borrowed_batch_lends_its_payloads_and_settles_nothing() {
+    let (q, mut c, _) = plain();
+    send(&q, P4, ["a", "b"]);
+    let batch = c.recv_batch(2).unwrap();
+    assert_eq!(Vec::from_iter(&batch), [&"a", &"b"]);
+    assert_stats!(q, in_flight: 2);
+}

@@ -143,6 +143,24 @@ fn a_late_ack_does_not_count_for_the_payload_that_replaced_its_own() {
 }
 
 #[test]
+fn a_late_ack_stays_stale_when_the_new_payload_has_timed_out_too() {
+    let (q, mut c, clock) = setup(|b| b.ack_timeout(secs(5)));
+    let [id] = send(&q, coalescing(P4, "k"), ["old"]);
+    let late = take(&mut c, "old");
+    clock.advance(secs(5));
+    let (options, ticket) = coalescing(P4, "k").tracked();
+    assert_eq!(q.send("new", options), Ok(id));
+    let also_late = take(&mut c, "new");
+    clock.advance(secs(5));
+
+    assert_eq!(late.ack(), Err(Stale));
+    assert_eq!(waiting(&q), ["new"]);
+    assert_eq!(ticket.wait_timeout(secs(0)), None);
+    assert_eq!(also_late.ack(), Ok("new"));
+    assert_eq!(ticket.wait(), overtake::Outcome::Acked);
+}
+
+#[test]
 fn a_handler_can_send_its_own_next_run() {
     let (q, mut c, clock) = plain();
     send(&q, coalescing(P4, "job"), ["tick"]);

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::error::Error;
 use std::fmt::Debug;
 use std::hash::Hash;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 
 use crate::support::*;
 
@@ -112,6 +113,7 @@ const _: () = {
     const fn handle<T: Clone + Debug + Send + Sync>() {}
     const fn error<T: Error + Send + 'static>() {}
     const fn key<T: Copy + Ord + Hash>() {}
+    const fn unwind_safe<T: UnwindSafe + RefUnwindSafe>() {}
 
     handle::<PriorityQueue<Opaque>>();
     handle::<ManualClock>();
@@ -125,6 +127,7 @@ const _: () = {
     shared::<SendError<String>>();
     shared::<ConfigError>();
     shared::<Failure>();
+    shared::<overtake::View<'_, String>>();
     error::<SendError<Opaque>>();
     error::<SendError<Vec<Opaque>>>();
     error::<RecvError>();
@@ -133,4 +136,7 @@ const _: () = {
     error::<InvalidPriority>();
     key::<MessageId>();
     key::<Priority>();
+    unwind_safe::<(SendOptions, overtake::Ticket)>();
+    unwind_safe::<(SendError<String>, RecvError, SettleError)>();
+    unwind_safe::<(Leftovers<String>, overtake::View<'_, String>)>();
 };

@@ -109,7 +109,7 @@ impl<T> Engine<T> {
     }
 
     /// Every waiting message, in the order of the listing.
-    pub(crate) fn peek_at_waiting<'a>(&'a self, now: &'a Now) -> impl Iterator<Item = Peek<'a, T>> {
+    pub(crate) fn peek_at_waiting<'a>(&'a self, now: Now<'a>) -> impl Iterator<Item = Peek<'a, T>> {
         let waiting = self.messages.iter();
         let waiting =
             waiting.filter(|(_, message)| message.place.is_waiting() && !self.is_released());
@@ -119,7 +119,7 @@ impl<T> Engine<T> {
             plain.map(|(stamp, payload)| (*stamp, payload))
         });
         let listing = listing::merge(self.lanes.is_fifo(), plain, others.collect());
-        listing.map(|listed| match listed {
+        listing.map(move |listed| match listed {
             Listed::Plain(stamp, payload) => Peek {
                 stamp,
                 failures: 0,
@@ -130,7 +130,7 @@ impl<T> Engine<T> {
                 stamp: self.messages[slot].stamp,
                 failures: self.messages[slot].attempts.failures,
                 payload: self.messages[slot].payload.as_ref(),
-                info: self.info_of(slot, now),
+                info: self.info_of(slot, &now),
             },
         })
     }
@@ -138,13 +138,13 @@ impl<T> Engine<T> {
     /// Each delivery and its age, oldest first, if the queue is observed.
     pub(crate) fn peek_at_flight<'a>(
         &'a self,
-        now: &'a Now,
+        now: Now<'a>,
     ) -> impl Iterator<Item = (Stamp, MessageInfo, Duration)> {
         let slots = self.ages.iter().flat_map(|ages| ages.in_flight());
-        slots.map(|slot| {
+        slots.map(move |slot| {
             let message = &self.messages[slot];
             let age = Time::until(message.received_at, now.get());
-            (message.stamp, self.info_of(slot, now), age)
+            (message.stamp, self.info_of(slot, &now), age)
         })
     }
 
