@@ -93,7 +93,8 @@ impl<T: Send + 'static> QueueBuilder<T> {
     /// Fails a delivery that is still unsettled `timeout` after its receive, and frees its slot.
     /// The queue keeps a clone of each message in flight for that. By default there is none.
     ///
-    /// A late [`ack`](crate::Delivery::ack) still wins while the clone is waiting. Any other late
+    /// A late [`ack`](crate::Delivery::ack) still wins while the clone is waiting, unless a
+    /// [coalescing](crate::SendOptions::coalesce_key) send has replaced that. Any other late
     /// settlement is [`Stale`](crate::SettleError::Stale).
     pub fn ack_timeout(mut self, timeout: Duration) -> Self
     where
@@ -113,6 +114,9 @@ impl<T: Send + 'static> QueueBuilder<T> {
 
     /// Allows `places` more than the [`capacity`](Self::capacity) for messages of `priority` and
     /// higher, so that a backlog cannot keep them out. Of several that apply, the largest counts.
+    ///
+    /// It is added to each [tenant's capacity](TenantLimits::capacity) too. With no capacity of
+    /// either kind, it is a [`ConfigError`].
     pub fn headroom(mut self, priority: Priority, places: usize) -> Self {
         self.config.headroom[priority.lane()] = places;
         self
@@ -141,6 +145,10 @@ impl<T: Send + 'static> QueueBuilder<T> {
     /// Keeps `deliveries` of the [rate limit's](Self::rate_limit) in each span for `priority` and
     /// higher, so that a burst of bulk cannot make a login code wait out the span. Lower priorities
     /// share the rest, and urgent messages may use that too.
+    ///
+    /// Each of several reserves applies. A message that its group has pulled forward counts at the
+    /// higher priority. A reserve with no rate limit, or one that would take all of it, is a
+    /// [`ConfigError`].
     ///
     /// ```
     /// use std::time::Duration;
@@ -216,7 +224,9 @@ impl<T: Send + 'static> QueueBuilder<T> {
         self
     }
 
-    /// Replaces every setting that a [`QueueConfig`] holds. Later calls can still change them.
+    /// Replaces every setting that a [`QueueConfig`] holds. Later calls can still change them, so
+    /// call this first. Only [`close_with_last_consumer`](Self::close_with_last_consumer) stays on
+    /// if it was on.
     ///
     /// `T` must be `Clone` because the settings may include an [`ack_timeout`](Self::ack_timeout).
     /// If it is not, use [`config_without_clone`](Self::config_without_clone).
@@ -240,7 +250,8 @@ impl<T: Send + 'static> QueueBuilder<T> {
     /// Starts with the messages of an earlier [`shutdown`](PriorityQueue::shutdown), in their old
     /// order and whatever the capacity. Rate limits, tenants' pauses and
     /// [changed limits](PriorityQueue#changing-limits) carry on too. Time spent down counts
-    /// against those, delays and TTLs. [Ages](Self::observe) start afresh.
+    /// against those, delays and TTLs. [Ages](Self::observe) and the tenants' turns start
+    /// afresh, and the queue is not paused.
     ///
     /// Call it again for the leftovers of a second `shutdown` of the same queue.
     ///

@@ -122,6 +122,12 @@ impl<T> Delivery<T> {
 
 impl<T: Send + 'static> Delivery<T> {
     /// The message is done. Returns its payload.
+    ///
+    /// # Errors
+    ///
+    /// [`Stale`](SettleError::Stale) if its [ack timeout](crate::QueueBuilder::ack_timeout) has
+    /// passed and the message no longer waits, or was replaced. [`Storage`](SettleError::Storage) if
+    /// a durable queue has stopped.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn ack(mut self) -> Result<T, SettleError> {
         let Unsettled {
@@ -181,6 +187,12 @@ impl<T: Send + 'static> Delivery<T> {
     }
 
     /// Handling failed. The [`Failure`] says why, and whether and when to try again.
+    ///
+    /// # Errors
+    ///
+    /// [`Stale`](SettleError::Stale) if its [ack timeout](crate::QueueBuilder::ack_timeout) has
+    /// passed, or an ack has covered it. [`Storage`](SettleError::Storage) if a durable queue has
+    /// stopped. The same goes for a nack, a rejection and a release.
     pub fn fail(mut self, failure: impl Into<Failure>) -> Result<(), SettleError> {
         let (link, result) = self.give_back(&Verdict::Fail(failure.into()));
         link.recycle();
@@ -218,6 +230,10 @@ impl<T: Send + 'static> Delivery<T> {
 
     /// Moves the [ack deadline](crate::QueueBuilder::ack_timeout) to `by` from now. On a queue
     /// without an ack timeout it changes nothing.
+    ///
+    /// # Errors
+    ///
+    /// [`Stale`](SettleError::Stale) if the deadline has passed already.
     pub fn extend(&self, by: Duration) -> Result<(), SettleError> {
         self.unsettled().link.extend(self.receipt(), by)
     }

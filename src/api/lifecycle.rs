@@ -51,7 +51,10 @@ impl<T: Send + 'static> PriorityQueue<T> {
     /// Receives say [`Closed`](crate::RecvError::Closed) at once. A message that returns after the
     /// grace stays for a second call. A durable queue hands over nothing: it keeps its messages
     /// on disk, syncs and releases its folder, and [reports](Leftovers::storage_error) if that fails.
-    /// Sends that were still waiting for the disk are undone, and say `Closed`.
+    /// Sends that were still waiting for the disk are undone, and say `Closed`. Its
+    /// [`stats`](Self::stats) still count what is stored, but `cancel`, `drain`, `browse` and the
+    /// like find nothing. On any queue, the tickets of waiting messages say
+    /// [`Withdrawn`](crate::Outcome::Withdrawn).
     ///
     /// When a call's grace is over, so is that of every earlier call that still waits. A second
     /// Ctrl-C can thus hurry the first with `shutdown(Duration::ZERO)`. Each message is in the

@@ -12,7 +12,7 @@ use crate::{ConfigError, PriorityQueue};
 /// editing a settings file always has its effect.
 impl<T: Send + 'static> PriorityQueue<T> {
     /// Changes the [`capacity`](crate::QueueBuilder::capacity). A blocked batch that can no longer
-    /// fit at all fails with [`Full`](crate::SendError::Full).
+    /// fit at all fails with [`Full`](crate::SendError::Full) when its turn comes.
     ///
     /// # Errors
     ///
@@ -31,7 +31,8 @@ impl<T: Send + 'static> PriorityQueue<T> {
     }
 
     /// Changes the [`rate_limit`](crate::QueueBuilder::rate_limit) to so many deliveries in a span.
-    /// Those that still count against the old limit count against the new one.
+    /// Those that still count against the old limit count against the new one. Deliveries that
+    /// were made while there was no limit do not count, and `None` forgets them all.
     ///
     /// ```
     /// use std::time::Duration;

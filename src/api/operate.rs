@@ -6,7 +6,8 @@ use crate::{DeadLetter, MessageId, Priority, PriorityQueue};
 impl<T: Send + 'static> PriorityQueue<T> {
     /// Stops delivering, from eager buffers too. Sends are still accepted, and time goes on.
     ///
-    /// The pause lasts until [`resume`](Self::resume), or until the last handle is dropped.
+    /// The pause lasts until [`resume`](Self::resume), or until the last handle is dropped. It does
+    /// not outlast a restart.
     pub fn pause(&self) {
         self.pause_for(Duration::MAX);
     }
@@ -68,7 +69,8 @@ impl<T: Send + 'static> PriorityQueue<T> {
     }
 
     /// Takes out every waiting message: the highest lane first, and within a lane in send order.
-    /// Under [`Order::Fifo`](crate::Order::Fifo), all in send order.
+    /// Under [`Order::Fifo`](crate::Order::Fifo), all in send order. Ranks and tenants' turns play no
+    /// part.
     ///
     /// A large backlog is taken a slice at a time, and the queue carries on meanwhile. What is sent
     /// during the call stays.

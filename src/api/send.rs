@@ -18,6 +18,8 @@ impl<T: Send + 'static> PriorityQueue<T> {
     /// then, as from a channel, use
     /// [`close_with_last_consumer`](crate::QueueBuilder::close_with_last_consumer).
     ///
+    /// On a durable queue, every form of send also waits until the message is on the disk.
+    ///
     /// # Errors
     ///
     /// A [`SendError`], with the payload, if the queue is closed or refuses the message.
@@ -30,7 +32,8 @@ impl<T: Send + 'static> PriorityQueue<T> {
         self.send_by(payload, options.into(), Deadline::Never)
     }
 
-    /// Like [`send`](Self::send), but never waits for room.
+    /// Like [`send`](Self::send), but never waits for room. On a durable queue it still blocks for
+    /// the disk.
     ///
     /// # Errors
     ///
@@ -87,6 +90,9 @@ impl<T: Send + 'static> PriorityQueue<T> {
     }
 
     /// Sends all of the messages or none, several times faster than one by one. Returns their ids.
+    ///
+    /// Keys work among its messages as if those were sent in order: a repeated dedup key refuses the
+    /// batch, and a repeated coalescing key coalesces.
     ///
     /// ```
     /// use overtake::{Priority, PriorityQueue};

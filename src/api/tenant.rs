@@ -42,8 +42,9 @@ impl<T: Send + 'static> Tenant<T> {
     /// Gives the tenant limits of its own, or with `None`, puts it back under the queue's
     /// [`tenant_limits`](crate::QueueBuilder::tenant_limits).
     ///
-    /// They apply to its backlog at once, but nothing is evicted or recalled. They outlast a restart
-    /// as [the queue's own limits](PriorityQueue#changing-limits) do.
+    /// They apply to its backlog at once, but nothing is evicted and no delivery is recalled. Its
+    /// messages in eager buffers go back to their lanes. The limits outlast a restart as
+    /// [the queue's own](PriorityQueue#changing-limits) do.
     ///
     /// # Errors
     ///
@@ -56,9 +57,11 @@ impl<T: Send + 'static> Tenant<T> {
         Ok(())
     }
 
-    /// Delivers none of its messages for `span`, or with `Duration::MAX`, until
-    /// [`resume`](Self::resume) or until the queue's last handle is dropped. Its sends are still
-    /// accepted. Of several pauses the latest end wins, and a pause outlasts a restart.
+    /// Delivers none of its messages for `span`, from eager buffers either. With `Duration::MAX`,
+    /// that lasts until [`resume`](Self::resume) or until the queue's last handle is dropped.
+    ///
+    /// Its sends are still accepted. Of several pauses the latest end wins, and a pause outlasts a
+    /// restart.
     pub fn pause_for(&self, span: Duration) {
         // No message can have such a name, and no disk should have to store it.
         if !self.name.is_too_long() {

@@ -62,8 +62,9 @@ impl<T: Send + 'static> Consumer<T> {
     ///
     /// To spawn the loop, give it an `async move` closure: the compiler cannot tell that the future
     /// of a closure that borrows is `Send`. The payload must be `Sync` too, as the handler holds a
-    /// reference to it. If it is a reference or a `Box<dyn Trait>`, the compiler says "not general
-    /// enough": wrap it in a struct, or call `FutureExt::boxed` on the loop before you await it.
+    /// reference to it. If its type has a lifetime, as `&'static str` and `Box<dyn Trait>` have, the
+    /// compiler says "not general enough", as it does for any async closure over such a type. Wrap
+    /// the payload in a struct, or call `FutureExt::boxed` on the loop before you await it.
     ///
     /// ```
     /// use overtake::{Priority, PriorityQueue};

@@ -65,7 +65,7 @@ impl TenantLimits {
         }
     }
 
-    /// How many deliveries the tenant gets in one turn. At least 1.
+    /// How many deliveries the tenant gets in one turn. Each lane has turns of its own. At least 1.
     pub fn weight(mut self, deliveries: u32) -> Self {
         self.weight = deliveries;
         self

@@ -136,6 +136,8 @@ pub enum Order {
     Fifo,
     /// Busy lanes share deliveries in the ratio of these weights, smoothly interleaved, so that
     /// none starves. The index is the priority, and every weight is at least 1.
+    ///
+    /// A lane is busy while it has a message that no limit or pause keeps back.
     Weighted([u32; LANES]),
 }
 

@@ -71,6 +71,9 @@ impl MessageInfo {
 
     /// On an [observed](crate::QueueBuilder::observe) queue, how long the message was ready before
     /// it was received, or has been so far. `None` if it is delayed, held or dead.
+    ///
+    /// It starts afresh each time the message becomes ready, as after a delay or a retry, and goes on
+    /// through a change of priority or rank.
     pub fn waited(&self) -> Option<Duration> {
         self.waited
     }
@@ -82,7 +85,8 @@ impl MessageInfo {
 #[cfg_attr(feature = "serde", serde(rename_all = "snake_case"))]
 #[non_exhaustive]
 pub enum Status {
-    /// It waits only for a consumer, or for a pause or a limit to let it through.
+    /// It waits only for a consumer, or for a pause or a limit to let it through. That
+    /// includes a message in an eager buffer.
     Ready,
     /// Its delay or backoff has not ended.
     Delayed,

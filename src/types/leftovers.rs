@@ -40,7 +40,10 @@ pub(crate) struct SavedNotes {
 }
 
 impl<T> Leftovers<T> {
-    /// Whether the queue had finished all its work: nothing waiting, dead or in flight.
+    /// Whether it has no message, waiting or dead, and none was in flight. A durable queue's backlog
+    /// is not in here, and does not count.
+    ///
+    /// Restore empty leftovers too: they carry on the ids, the rate limits and the tenants' pauses.
     pub fn is_empty(&self) -> bool {
         self.waiting.is_empty() && self.dead.is_empty() && self.in_flight == 0
     }

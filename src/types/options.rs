@@ -170,9 +170,11 @@ impl SendOptions {
     ///
     /// - If one is waiting, it takes this payload, TTL, rank and ticket, the higher priority, the
     ///   earlier due time and a count of 0. It keeps its id, which the send returns, its tenant, its
-    ///   group and its place by send order. That needs no room.
-    /// - If one is in flight, this message waits until that is settled. Should the old one come
-    ///   back, it gives way. So a handler can send its own next run, and then ack.
+    ///   group and its place by send order. The TTL runs from that due time, or from now if it has
+    ///   passed. The exchange needs no room, so it never waits for any.
+    /// - If one is in flight, this message needs room like any other, and is held until that one is
+    ///   settled. Should the old one come back, it gives way. So a handler can send its own next run,
+    ///   and then ack.
     ///
     /// A displaced payload is dropped, and [counted](crate::Stats::replaced). Keys are shared with
     /// [`dedup_key`](Self::dedup_key), and each send picks its own policy.

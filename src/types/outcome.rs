@@ -10,7 +10,7 @@ use crate::DeadReason;
 #[cfg_attr(feature = "serde", serde(rename_all = "snake_case"))]
 #[non_exhaustive]
 pub enum Outcome {
-    /// It was acked.
+    /// It was acked, which in [`Auto`](crate::AckMode::Auto) mode is when it was received.
     Acked,
     /// It became a dead letter. A later redrive does not change this.
     Dead(DeadReason),

@@ -75,7 +75,7 @@ pub struct Stats {
     pub replaced: u64,
 
     /// On an [observed](crate::QueueBuilder::observe) queue, how long the oldest ready message of
-    /// each priority has been ready. The priority is the index.
+    /// each priority has been ready, in a lane or an eager buffer. Its own priority is the index.
     #[cfg_attr(feature = "serde", serde(default, with = "super::stored::ages"))]
     pub oldest_ready: [Option<Duration>; LANES],
     /// On an observed queue, how long the oldest unsettled delivery has been in flight.
