@@ -1,3 +1,4 @@
+use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::time::Duration;
 use std::{fmt, mem};
@@ -129,14 +130,13 @@ impl<T: Send + 'static> Delivery<T> {
     /// passed and the message no longer waits, or was replaced. [`Storage`](SettleError::Storage) if
     /// a durable queue has stopped.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn ack(mut self) -> Result<T, SettleError> {
+    pub fn ack(self) -> Result<T, SettleError> {
+        // With nothing to drop, not even in a panic, the delivery can stay in registers.
         let Unsettled {
             payload,
             receipt,
             link,
-        } = self.unsettled.take().expect(UNSETTLED);
-        // It is empty now, and this spares the hot path a call to find that out.
-        mem::forget(self);
+        } = ManuallyDrop::new(self).unsettled.take().expect(UNSETTLED);
         match link.ack_one(receipt) {
             Ok(()) => Ok(payload),
             Err(error) => Err(error),
