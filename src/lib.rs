@@ -117,8 +117,8 @@
 //! 5. **None of your code runs under the queue's lock**, be it a `Drop`, a `Clone`, an iterator, a
 //!    callback, a waker or a subscriber. [`PriorityQueue::browse`] is the one exception.
 //! 6. **No long pause.** However large the backlog, and whatever falls due, grows or is cleared at
-//!    once, an urgent send or receive waits about a millisecond at most. `browse` and one huge batch
-//!    are the exceptions.
+//!    once, an urgent send or receive waits about a millisecond at most, besides a durable queue's
+//!    disk. `browse` and one huge batch are the exceptions.
 //! 7. **No noisy neighbour.** A tenant's backlog or limit never holds another tenant's messages back.
 //!
 //! # Threads

@@ -74,8 +74,7 @@ impl<T: Send + 'static> Consumer<T> {
     /// # Cancel safety
     ///
     /// If the future is dropped, no message is lost or counted, and a wake-up that it was given
-    /// goes to another consumer. A future that is kept but no longer polled holds on to that
-    /// wake-up, so drop it, or use the consumer as a `Stream`.
+    /// goes to another consumer. If it is kept but no longer polled, that happens within 100 ms.
     #[inline]
     pub fn recv_async(&mut self) -> impl Future<Output = Result<Delivery<T>, RecvError>> {
         Recv {

@@ -17,6 +17,7 @@ pub(crate) mod nesting;
 pub(crate) mod pace;
 mod receiver;
 mod receiving;
+mod round;
 mod sending;
 pub(crate) mod store;
 mod supervision;

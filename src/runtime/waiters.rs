@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
+use super::round::Round;
 use super::wait::Kind;
 use crate::Priority;
 use crate::collections::{Handle, Slab};
@@ -81,18 +82,22 @@ enum Expected {
     /// A thread is sure to come, and wakes the next if it leaves messages behind. So a burst costs
     /// its sender one system call, however many workers are idle.
     Thread,
-    /// A future comes or is dropped, but its executor may be busy. It stands for one message.
-    Future,
-    /// A stream may never be polled again. Several are woken for each message, and they are only
-    /// trusted during this round of [`STREAM_PATIENCE`].
+    /// A future nearly always comes or is dropped, but its executor may be busy. It stands for one
+    /// message during this round of [`FUTURE_PATIENCE`].
+    Future { round: u64 },
+    /// A stream may well never be polled again. Several are woken for each message, and stand for
+    /// it during this round of [`STREAM_PATIENCE`].
     Stream { round: u64 },
     /// A lingering receiver stands for this many messages, but only among its own kind.
-    Batch(usize),
+    Batch { round: u64, messages: usize },
 }
 
 /// How many streams are woken for one message, and how long it is before twice as many more are.
 const STREAMS_TO_WAKE: usize = 8;
 const STREAM_PATIENCE: Duration = Duration::from_millis(1);
+
+/// How long a future that is kept, but no longer polled, can keep others asleep.
+const FUTURE_PATIENCE: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
 pub(super) struct Waiters {
@@ -110,13 +115,11 @@ pub(super) struct Waiters {
     receivers: usize,
     /// The woken receivers that have yet to come.
     threads: usize,
-    futures: usize,
-    streams: usize,
-    batched_messages: usize,
-    stream_round: u64,
-    /// How many rounds have passed since a woken stream last came, and when this one ends.
+    futures: Round,
+    streams: Round,
+    batches: Round,
+    /// How many rounds have passed since a woken stream last came.
     silent_rounds: u32,
-    round_ends: Option<Instant>,
 }
 
 impl Waiters {
@@ -199,10 +202,10 @@ impl Waiters {
         self.waiters.remove(id);
         match expected_as {
             Some(Expected::Thread) => self.threads -= 1,
-            Some(Expected::Future) => self.futures -= 1,
-            Some(Expected::Batch(messages)) => self.batched_messages -= messages,
+            Some(Expected::Future { round }) => self.futures.arrive(round, 1),
+            Some(Expected::Batch { round, messages }) => self.batches.arrive(round, messages),
             Some(Expected::Stream { round }) => {
-                self.streams -= usize::from(round == self.stream_round);
+                self.streams.arrive(round, 1);
                 self.silent_rounds = 0;
             }
             None => {}
@@ -253,15 +256,23 @@ impl Waiters {
     /// Wakes a sleeping receiver for a message, or with `batch`, for so many.
     pub(super) fn wake_and_expect(&mut self, id: WaiterId, batch: Option<usize>) {
         self.wake(id);
-        let round = self.stream_round;
-        let (expected_as, count) = match (self.waiters[id].kind, batch) {
+        let expected_as = match (self.waiters[id].kind, batch) {
             (None, _) => return,
-            (_, Some(messages)) => (Expected::Batch(messages), &mut self.batched_messages),
-            (Some(Kind::Thread), _) => (Expected::Thread, &mut self.threads),
-            (Some(Kind::Future), _) => (Expected::Future, &mut self.futures),
-            (Some(Kind::Stream), _) => (Expected::Stream { round }, &mut self.streams),
+            (_, Some(messages)) => Expected::Batch {
+                round: self.batches.expect(messages),
+                messages,
+            },
+            (Some(Kind::Thread), _) => {
+                self.threads += 1;
+                Expected::Thread
+            }
+            (Some(Kind::Future), _) => Expected::Future {
+                round: self.futures.expect(1),
+            },
+            (Some(Kind::Stream), _) => Expected::Stream {
+                round: self.streams.expect(1),
+            },
         };
-        *count += batch.unwrap_or(1);
         self.waiters[id].expected_as = Some(expected_as);
     }
 
@@ -300,42 +311,55 @@ impl Waiters {
         if self.threads > 0 {
             0
         } else {
-            messages.saturating_sub(self.futures)
+            messages.saturating_sub(self.futures.expected())
         }
     }
 
     /// Whether enough streams were woken for so many messages. If so, the timer thread will look
     /// whether they came.
     pub(super) fn expects_streams_for(&mut self, messages: usize) -> bool {
-        // Without threads there is nobody to look.
-        let enough = self.streams / (STREAMS_TO_WAKE << self.silent_rounds) >= messages
-            && !cfg!(target_family = "wasm");
-        if enough && messages > 0 {
-            self.round_ends
-                .get_or_insert_with(|| Instant::now() + STREAM_PATIENCE);
+        let enough = self.streams.expected() / (STREAMS_TO_WAKE << self.silent_rounds) >= messages;
+        messages == 0 || enough && self.streams.end_after(STREAM_PATIENCE)
+    }
+
+    /// For when others are left asleep with a message there: has the timer thread look whether the
+    /// futures that were woken came.
+    #[inline]
+    pub(super) fn check_on_futures(&mut self) {
+        for round in [&mut self.futures, &mut self.batches] {
+            if round.expected() > 0 && self.receivers > 0 {
+                round.end_after(FUTURE_PATIENCE);
+            }
         }
-        enough
     }
 
     /// How many messages the woken lingerers stand for.
     pub(super) fn expected_in_batches(&self) -> usize {
-        self.batched_messages
+        self.batches.expected()
     }
 
     #[inline]
     pub(super) fn next_deadline(&self) -> Option<Instant> {
         let first = self.deadlines.first().map(|(at, _)| *at);
-        first.into_iter().chain(self.round_ends).min()
+        [
+            first,
+            self.futures.end(),
+            self.batches.end(),
+            self.streams.end(),
+        ]
+        .into_iter()
+        .flatten()
+        .min()
     }
 
     pub(super) fn wake_overdue(&mut self, now: Instant) {
         while let Some(&(_, id)) = self.deadlines.first().filter(|(at, _)| *at <= now) {
             self.wake_and_expect(id, Some(1));
         }
-        if self.round_ends.take_if(|end| *end <= now).is_some() {
-            self.stream_round += 1;
-            self.silent_rounds = (self.silent_rounds + u32::from(self.streams > 0)).min(24);
-            self.streams = 0;
+        self.futures.give_up_if_over(now);
+        self.batches.give_up_if_over(now);
+        if self.streams.give_up_if_over(now) {
+            self.silent_rounds = (self.silent_rounds + 1).min(24);
         }
     }
 }

@@ -19,6 +19,7 @@ impl<T> Core<T> {
         if self.waiters.has_any_from(List::Gate) {
             self.wake_for_other_needs();
         }
+        self.waiters.check_on_futures();
     }
 
     fn wake_for_messages(&mut self, highest: Priority) {

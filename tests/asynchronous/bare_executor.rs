@@ -176,3 +176,21 @@ fn a_cancelled_task_passes_its_wake_up_to_a_thread() {
         assert_eq!(thread.join().unwrap(), Ok("a"));
     });
 }
+
+#[test]
+fn a_receive_that_is_kept_but_not_polled_does_not_keep_others_asleep() {
+    without_hanging(|| {
+        for linger in [std::time::Duration::ZERO, MOMENT] {
+            let queue = Queue::new();
+            let (mut a, mut b) = (queue.consumer(), queue.consumer());
+            let thread = thread::spawn(move || b.recv_batch_within(3, 2 * linger).unwrap().ack());
+            until(|| queue.stats().waiting_receivers == 1);
+            let forgotten = Task::waiting(a.recv_batch_within_async(2, linger));
+
+            queue.send("a", Priority::LOW).unwrap();
+
+            assert!(forgotten.is_woken());
+            assert_eq!(thread.join().unwrap().unwrap(), ["a"]);
+        }
+    });
+}
