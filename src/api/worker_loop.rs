@@ -99,9 +99,11 @@ impl<T: Send + 'static> Consumer<T> {
         &mut self,
         mut handler: impl AsyncFnMut(&Delivery<T>) -> Result<(), Failure>,
     ) -> Result<(), RecvError> {
-        while let Some(delivery) = until_closed(self.recv_async().await)? {
+        self.receiver.is_supervised = true;
+        let this = Supervised(self);
+        while let Some(delivery) = until_closed(this.0.recv_async().await)? {
             // It is dropped last, so that a late ack finds the message still waiting.
-            let mut supervision = Supervision::begin(&self.receiver, delivery.receipt());
+            let mut supervision = Supervision::begin(&this.0.receiver, delivery.receipt());
             let mut in_hand = ReleaseOnDrop(None);
             let delivery = &*in_hand.0.insert(delivery);
             // The call is inside the future, so that a panic in it is caught like any other.
@@ -144,6 +146,15 @@ async fn supervise<T>(
     .await;
     contain(|| handling.set(None));
     outcome
+}
+
+/// A consumer in `run_async`, which may be used in other ways once that is dropped.
+struct Supervised<'a, T>(&'a mut Consumer<T>);
+
+impl<T> Drop for Supervised<'_, T> {
+    fn drop(&mut self) {
+        self.0.receiver.is_supervised = false;
+    }
 }
 
 /// A delivery whose handler was cut off is not to blame, so it must not be dropped as a nack.

@@ -17,6 +17,8 @@ pub(crate) struct Receiver<T> {
     pub(super) waiter: Option<WaiterId>,
     /// Messages in flight that the caller has not been given yet.
     pub(super) hand: Hand<T>,
+    /// Whether each delivery is to have a [`Supervision`](super::Supervision).
+    pub(crate) is_supervised: bool,
     /// Why the last message could not be handed over, which need not have stopped the queue.
     last_failure: Option<StorageError>,
 }
@@ -39,6 +41,7 @@ impl<T: Send + 'static> Receiver<T> {
             link,
             waiter: None,
             hand: Hand::default(),
+            is_supervised: false,
             last_failure: None,
         })
     }
@@ -162,6 +165,10 @@ impl<T> Receiver<T> {
         self.shared.with(|core, now| {
             for (copy, receipt) in first.iter_mut().chain(&mut rest).zip(&self.hand.receipts) {
                 core.engine.arm(receipt, copy, now);
+                // Under this same lock, or the timeout could pass first and free the place.
+                if self.is_supervised {
+                    core.engine.watch_handler(self.consumer, receipt);
+                }
             }
         });
     }

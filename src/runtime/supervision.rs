@@ -17,18 +17,16 @@ pub(crate) struct Supervision<'a, T> {
 }
 
 impl<'a, T> Supervision<'a, T> {
-    /// `None` if the receiver's deliveries cannot time out.
+    /// For the delivery that a [supervised](Receiver::is_supervised) receiver has just made. `None`
+    /// if that cannot time out.
     #[inline]
     pub(crate) fn begin(receiver: &'a Receiver<T>, delivery: &Receipt) -> Option<Self> {
         let (shared, consumer) = (receiver.shared(), receiver.consumer);
-        receiver.link().times_out().then(|| {
-            shared.with(|core, _| core.engine.watch_handler(consumer, delivery));
-            Self {
-                shared,
-                consumer,
-                delivery: delivery.without_snapshot(),
-                waiter: None,
-            }
+        receiver.link().times_out().then(|| Self {
+            shared,
+            consumer,
+            delivery: delivery.without_snapshot(),
+            waiter: None,
         })
     }
 
