@@ -206,26 +206,6 @@ impl<T: Send + 'static> Consumer<T> {
         ))
     }
 
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn poll_recv(
-        &mut self,
-        kind: Kind,
-        context: &Context<'_>,
-    ) -> Poll<Result<Delivery<T>, RecvError>> {
-        let (receipt, payload) = match self.receiver.take_ready() {
-            Some((stamp, payload)) => (Receipt::plain(stamp), payload),
-            None => {
-                ready!(Receiving::poll_one(&mut self.receiver, kind, context))?;
-                self.receiver.take_one()
-            }
-        };
-        Poll::Ready(Ok(Delivery::new(
-            self.receiver.link().clone(),
-            receipt,
-            payload,
-        )))
-    }
-
     fn batch_in_hand(&mut self) -> Batch<T> {
         Batch::new(self.receiver.link().clone(), self.receiver.take_all())
     }
@@ -233,6 +213,25 @@ impl<T: Send + 'static> Consumer<T> {
     fn receiving(&mut self, want: Want) -> Receiving<'_, T> {
         Receiving::new(&mut self.receiver, want)
     }
+}
+
+/// One poll of a receive. Nothing follows the making of the delivery, which keeps it in registers.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn poll_recv<T>(
+    receiver: &mut Receiver<T>,
+    pace: &mut Pace,
+    kind: Kind,
+    context: &Context<'_>,
+) -> Poll<Result<Delivery<T>, RecvError>> {
+    ready!(pace.poll(context));
+    let (receipt, payload) = match receiver.take_ready() {
+        Some((stamp, payload)) => (Receipt::plain(stamp), payload),
+        None => {
+            ready!(Receiving::poll_one(receiver, pace, kind, context))?;
+            receiver.take_one()
+        }
+    };
+    Poll::Ready(Ok(Delivery::new(receiver.link().clone(), receipt, payload)))
 }
 
 /// The future of [`Consumer::recv_async`]. The body of an `async fn` cannot be marked for
@@ -247,13 +246,15 @@ impl<T: Send + 'static> Future for Recv<'_, T> {
     type Output = Result<Delivery<T>, RecvError>;
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        ready!(self.pace.poll(context));
-        let poll = self.consumer.poll_recv(Kind::Future, context);
-        self.pending = poll.is_pending();
-        if self.pending {
-            self.pace.must_wait();
-        }
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = self.get_mut();
+        let poll = poll_recv(
+            &mut this.consumer.receiver,
+            &mut this.pace,
+            Kind::Future,
+            context,
+        );
+        this.pending = poll.is_pending();
         poll
     }
 }
@@ -268,9 +269,9 @@ impl<T> Drop for Recv<'_, T> {
 }
 
 /// A future is dropped while its output waits. If that could unwind, the delivery would have to be
-/// kept in memory for its own drop.
+/// kept in memory for its own drop. This ABI is the way to tell the compiler that it cannot.
 #[cold]
-fn give_up<T>(receiver: &mut Receiver<T>) {
+extern "C" fn give_up<T>(receiver: &mut Receiver<T>) {
     contain(|| receiver.give_up());
 }
 
@@ -292,12 +293,13 @@ impl<T: Send + 'static> futures_core::Stream for Consumer<T> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Delivery<T>>> {
         let this = self.get_mut();
-        ready!(this.stream_pace.poll(context));
-        let poll = this.poll_recv(Kind::Stream, context);
-        if poll.is_pending() {
-            this.stream_pace.must_wait();
-        }
-        poll.map(Result::ok)
+        poll_recv(
+            &mut this.receiver,
+            &mut this.stream_pace,
+            Kind::Stream,
+            context,
+        )
+        .map(Result::ok)
     }
 }
 

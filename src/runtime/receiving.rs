@@ -3,6 +3,7 @@
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use super::pace::Pace;
 use super::wait::{Caller, Deadline, Kind, Need, NotYet, Operation, Step, done};
 use super::waiters::List;
 use super::wake::NOT_BEGUN;
@@ -76,24 +77,29 @@ impl<'a, T> Receiving<'a, T> {
     #[inline]
     pub(crate) fn poll_one(
         receiver: &'a mut Receiver<T>,
+        pace: &mut Pace,
         kind: Kind,
         context: &Context<'_>,
     ) -> Poll<Result<(), RecvError>> {
         if receiver.has_in_hand() && !receiver.must_complete() {
             return Poll::Ready(Ok(()));
         }
-        Self::poll_slowly(receiver, kind, context)
+        Self::poll_slowly(receiver, pace, kind, context)
     }
 
     #[inline(never)]
     fn poll_slowly(
         receiver: &'a mut Receiver<T>,
+        pace: &mut Pace,
         kind: Kind,
         context: &Context<'_>,
     ) -> Poll<Result<(), RecvError>> {
         let mut receiving = Self::new(receiver, Want::up_to(1, Deadline::Never));
         let poll = receiving.poll_as(kind, context);
-        receiving.keep |= poll.is_pending();
+        if poll.is_pending() {
+            receiving.keep = true;
+            pace.must_wait();
+        }
         poll
     }
 

@@ -1,7 +1,10 @@
 //! The errors of sending, receiving and settling.
 
-use std::fmt;
+use std::error::Error;
+use std::ops::Deref;
 use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::Arc;
+use std::{fmt, io};
 
 use crate::{MessageId, SendOptions};
 
@@ -118,28 +121,58 @@ pub enum SettleError {
 }
 
 /// What went wrong in a durable queue's storage. It derefs to the underlying [`std::io::Error`].
-#[derive(Clone, Debug, thiserror::Error)]
-#[error(transparent)]
-pub struct StorageError(std::sync::Arc<std::io::Error>);
+#[derive(Clone)]
+pub struct StorageError(Option<Arc<io::Error>>);
 
 impl StorageError {
-    pub(crate) fn new(cause: std::io::Error) -> Self {
-        Self(cause.into())
+    pub(crate) fn new(cause: io::Error) -> Self {
+        Self(Some(cause.into()))
     }
 }
 
-impl std::ops::Deref for StorageError {
-    type Target = std::io::Error;
+/// An `Arc` is dropped through its address. That would force every result that could hold this
+/// error out of registers, and make an async receive a third slower. So it is moved out first.
+impl Drop for StorageError {
+    #[inline(always)]
+    fn drop(&mut self) {
+        #[inline(never)]
+        fn drop_elsewhere(cause: Option<Arc<io::Error>>) {
+            drop(cause);
+        }
+        drop_elsewhere(self.0.take());
+    }
+}
 
-    fn deref(&self) -> &std::io::Error {
-        &self.0
+impl Deref for StorageError {
+    type Target = io::Error;
+
+    fn deref(&self) -> &io::Error {
+        self.0.as_ref().expect("only the drop takes it")
+    }
+}
+
+impl fmt::Debug for StorageError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("StorageError").field(&**self).finish()
+    }
+}
+
+impl fmt::Display for StorageError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&**self, f)
+    }
+}
+
+impl Error for StorageError {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        (**self).source()
     }
 }
 
 /// Two are equal if they report one and the same incident.
 impl PartialEq for StorageError {
     fn eq(&self, other: &Self) -> bool {
-        std::sync::Arc::ptr_eq(&self.0, &other.0)
+        std::ptr::eq(&**self, &**other)
     }
 }
 
