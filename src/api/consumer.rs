@@ -269,9 +269,9 @@ impl<T> Drop for Recv<'_, T> {
 }
 
 /// A future is dropped while its output waits. If that could unwind, the delivery would have to be
-/// kept in memory for its own drop. This ABI is the way to tell the compiler that it cannot.
+/// kept in memory for its own drop.
 #[cold]
-extern "C" fn give_up<T>(receiver: &mut Receiver<T>) {
+fn give_up<T>(receiver: &mut Receiver<T>) {
     contain(|| receiver.give_up());
 }
 

@@ -105,10 +105,8 @@ impl Drop for Pace {
 
 /// A future that yields in a `select!` loses to any branch that is ready. If the yield stayed due,
 /// so would each of its successors, and the queue would never be served.
-///
-/// The ABI says that it cannot unwind, which lets a future's output stay in registers.
 #[cold]
-extern "C" fn forget_the_yield() {
+fn forget_the_yield() {
     if CURRENT.get().yield_is_due {
         CURRENT.set(Slice::NONE);
         COUNTDOWN.set(MAX_STRIDE);
