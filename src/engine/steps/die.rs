@@ -44,6 +44,12 @@ impl<T> Engine<T> {
         self.bury(dead, false);
     }
 
+    /// Makes a dead letter of a waiting message whose TTL has ended.
+    pub(super) fn expire(&mut self, slot: Slot, now: &Now) {
+        self.take_out(slot);
+        self.die(slot, DeadReason::Expired, now);
+    }
+
     /// Gives a letter to the callback, unless that has been `offered` it before. Else stores it.
     pub(super) fn bury(&mut self, mut dead: Box<Dead<T>>, offered: bool) {
         if self.surroundings.has_callback && !offered {
@@ -52,10 +58,7 @@ impl<T> Engine<T> {
             return self.effects.push(Effect::CallBack(dead));
         }
         if dead.letter.is_in_memory() && !self.memory.admit(dead.size) {
-            dead.letter
-                .unload()
-                .into_iter()
-                .for_each(|it| self.discard(it));
+            self.discard_payload_of(&mut dead);
         }
         self.dead.insert(dead);
         self.enforce_dead_letter_limit();
@@ -71,11 +74,13 @@ impl<T> Engine<T> {
             self.counts.add(Total::DeadLettersDropped, 1);
             self.free_dead(&oldest);
             self.journal.record(|| Change::Gone(oldest.letter.id()));
-            oldest
-                .letter
-                .unload()
-                .into_iter()
-                .for_each(|it| self.discard(it));
+            self.discard_payload_of(&mut oldest);
+        }
+    }
+
+    fn discard_payload_of(&mut self, dead: &mut Dead<T>) {
+        if let Some(payload) = dead.letter.unload() {
+            self.discard(payload);
         }
     }
 
@@ -123,10 +128,7 @@ impl<T> Engine<T> {
         if let Some(mut dead) = self.dead.remove(id) {
             self.counts.add(Total::DeadLettersTaken, 1);
             self.free_dead(&dead);
-            dead.letter
-                .unload()
-                .into_iter()
-                .for_each(|it| self.discard(it));
+            self.discard_payload_of(&mut dead);
         } else if !self.dead.undecodable().remove(&id) {
             return false;
         }

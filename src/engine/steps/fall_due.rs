@@ -1,11 +1,11 @@
 //! What the passing of time does: expiries, ack timeouts, the end of delays and pauses, and room
 //! under rate limits. However much falls due at once, it is done a slice at a time.
 
+use crate::Priority;
 use crate::engine::tenants::TenantId;
 use crate::engine::timers::{Event, Timer};
 use crate::engine::{ConsumerId, Effect, Engine, SLICE};
 use crate::types::time::{Now, Time};
-use crate::{DeadReason, Priority};
 
 impl<T> Engine<T> {
     /// When to [`catch_up`](Self::catch_up) next.
@@ -114,10 +114,7 @@ impl<T> Engine<T> {
 
     fn fire(&mut self, Timer { slot, event, .. }: Timer, then: &Now) {
         match event {
-            Event::Expiry => {
-                self.take_out(slot);
-                self.die(slot, DeadReason::Expired, then);
-            }
+            Event::Expiry => self.expire(slot, then),
             Event::AckTimeout => self.time_out(slot, then),
             Event::EndOfDelay => self.end_delay(slot, then),
         }

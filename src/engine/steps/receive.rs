@@ -9,8 +9,7 @@ use crate::types::id::Stamp;
 use crate::types::record::Change;
 use crate::types::time::{Now, Time};
 use crate::{
-    AckMode, ConfigError, ConsumerConfig, DeadReason, Dispatch, MessageInfo, Order, Outcome,
-    Priority,
+    AckMode, ConfigError, ConsumerConfig, Dispatch, MessageInfo, Order, Outcome, Priority,
 };
 
 impl<T> Engine<T> {
@@ -201,8 +200,7 @@ impl<T> Engine<T> {
     fn expires_now(&mut self, slot: Slot, now: &Now) -> bool {
         let has_expired = now.has_reached(self.messages[slot].expires);
         if has_expired {
-            self.take_out(slot);
-            self.die(slot, DeadReason::Expired, now);
+            self.expire(slot, now);
         }
         has_expired
     }
@@ -284,10 +282,8 @@ impl<T> Engine<T> {
             self.count_turn(tenant, lane);
         }
 
-        let account = &mut self.consumers[consumer];
-        account.begin_deliveries(1);
-        self.counts.begin_deliveries(1);
-        let ack_mode = account.config().ack_mode;
+        self.begin_deliveries(consumer, 1);
+        let ack_mode = self.consumers[consumer].config().ack_mode;
         if ack_mode != AckMode::Individual || self.config.ack_timeout.is_some() {
             receipt.snapshot = self.snapshot(slot, now);
         }
