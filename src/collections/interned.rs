@@ -41,7 +41,8 @@ impl<V: Default> Interned<V> {
             self.retain(handle);
             return handle;
         }
-        let handle = self.entries.insert_with(|| Entry {
+        let (handle, vacancy) = self.entries.vacancy();
+        vacancy.fill(Entry {
             name: name.clone(),
             users: 1,
             value: V::default(),
@@ -64,6 +65,12 @@ impl<V: Default> Interned<V> {
             self.index.remove(entry.name.hash(), handle);
             self.entries.remove(handle);
         }
+    }
+
+    /// Brings what the last release will change into the cache.
+    pub(crate) fn touch_index_of(&self, handle: Handle<V>) {
+        let hash = self.entries[handle].name.hash();
+        std::hint::black_box(self.index.find(hash, |_| true));
     }
 
     pub(crate) fn name(&self, handle: Handle<V>) -> &Key {

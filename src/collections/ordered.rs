@@ -18,7 +18,7 @@ pub(crate) struct Ordered<K, V = (), const CHUNK_BYTES: usize = 4096> {
 
 /// All chunks after the first. None of them is empty.
 struct Rest<K, V> {
-    /// Each under a key that is above all of the chunk before it, and above none of its own.
+    /// Each under its first key.
     middle: BTreeMap<K, Chunk<K, V>>,
     middle_len: usize,
     tail: Chunk<K, V>,
@@ -66,6 +66,12 @@ impl<K: Ord + Copy, V, const CHUNK_BYTES: usize> Ordered<K, V, CHUNK_BYTES> {
     pub(crate) fn last(&self) -> Option<&(K, V)> {
         let rest = self.rest.as_ref();
         rest.map_or(&self.head, |rest| &rest.tail).back()
+    }
+
+    #[inline(always)]
+    pub(crate) fn last_mut(&mut self) -> Option<(K, &mut V)> {
+        let (key, value) = self.tail().back_mut()?;
+        Some((*key, value))
     }
 
     /// Adds an entry whose key is known to be above all others.
@@ -201,6 +207,15 @@ impl<K: Ord + Copy, V, const CHUNK_BYTES: usize> Ordered<K, V, CHUNK_BYTES> {
         (*found == key).then_some(value)
     }
 
+    /// The last entry whose key is at most `key`.
+    #[inline]
+    pub(crate) fn last_up_to(&mut self, key: K) -> Option<(K, &mut V)> {
+        let (chunk, _) = self.chunk_for(key);
+        let index = chunk.partition_point(|(other, _)| *other <= key);
+        let (found, value) = chunk.get_mut(index.checked_sub(1)?)?;
+        Some((*found, value))
+    }
+
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn remove(&mut self, key: K) -> Option<V> {
         match self.first_key()?.cmp(&key) {
@@ -223,8 +238,11 @@ impl<K: Ord + Copy, V, const CHUNK_BYTES: usize> Ordered<K, V, CHUNK_BYTES> {
         match (which, &mut self.rest) {
             (Which::Middle(under), Some(rest)) => {
                 rest.middle_len -= 1;
-                if emptied {
-                    rest.middle.remove(&under);
+                if index == 0
+                    && let Some(chunk) = rest.middle.remove(&under)
+                    && !emptied
+                {
+                    rest.middle.insert(chunk[0].0, chunk);
                 }
             }
             (Which::Tail, Some(rest)) if emptied => match rest.middle.pop_last() {

@@ -93,6 +93,18 @@ impl<V> Page<V> {
     }
 }
 
+#[must_use]
+pub(crate) struct Vacancy<'a, V>(&'a mut Option<V>);
+
+impl<'a, V> Vacancy<'a, V> {
+    #[inline(always)]
+    pub(crate) fn fill(self, value: V) -> &'a mut V {
+        // Nothing is there to drop.
+        std::mem::forget(self.0.replace(value));
+        self.0.as_mut().expect("it was just filled")
+    }
+}
+
 impl<V, Of> Default for Slab<V, Of> {
     fn default() -> Self {
         Self {
@@ -109,20 +121,15 @@ impl<V, Of> Default for Slab<V, Of> {
 impl<V, Of> Slab<V, Of> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn insert(&mut self, value: V) -> Handle<Of> {
-        self.insert_with(|| value)
-    }
-
-    /// Builds the value in its place, which for a large one is quicker than moving it there.
-    #[inline(always)]
-    pub(crate) fn insert_with(&mut self, make: impl FnOnce() -> V) -> Handle<Of> {
-        let (handle, vacant) = self.vacancy();
-        // Nothing is there to drop.
-        std::mem::forget(vacant.replace(make()));
+        let (handle, vacancy) = self.vacancy();
+        vacancy.fill(value);
         handle
     }
 
+    /// An address for a value, which can then be built in its place. For a large one that is quicker
+    /// than moving it there.
     #[inline(always)]
-    fn vacancy(&mut self) -> (Handle<Of>, &mut Option<V>) {
+    pub(crate) fn vacancy(&mut self) -> (Handle<Of>, Vacancy<'_, V>) {
         let page = self.pages.get(self.current);
         if page.is_none_or(|page| page.used == u64::MAX) {
             self.turn_page();
@@ -135,7 +142,7 @@ impl<V, Of> Slab<V, Of> {
         }
         (
             Handle::at(self.current * PAGE_LEN + offset),
-            &mut page.values[offset],
+            Vacancy(&mut page.values[offset]),
         )
     }
 

@@ -21,10 +21,10 @@ const IN_FLIGHT: usize = LANES;
 #[inline(always)]
 fn entry(filing: Filing) -> Option<(usize, Since)> {
     if filing.place.is_in_flight() {
-        return Some((IN_FLIGHT, (filing.received_at, filing.token)));
+        return Some((IN_FLIGHT, (filing.terms.received_at, filing.terms.token)));
     }
-    let since = (filing.ready_since, filing.stamp.id().0);
-    (filing.place.is_ready_or_buffered()).then_some((filing.stamp.priority().lane(), since))
+    let since = (filing.terms.ready_since, filing.terms.stamp.id().0);
+    (filing.place.is_ready_or_buffered()).then_some((filing.terms.stamp.priority().lane(), since))
 }
 
 impl Ages {
@@ -33,8 +33,12 @@ impl Ages {
     pub(super) fn follow(&mut self, old: Filing, new: Filing) {
         let (from, to) = (entry(old), entry(new));
         if from != to {
-            from.inspect(|&(list, since)| _ = self.lists[list].remove(since));
-            to.inspect(|&(list, since)| self.lists[list].insert(since, new.slot));
+            if let Some((list, since)) = from {
+                self.lists[list].remove(since);
+            }
+            if let Some((list, since)) = to {
+                self.lists[list].insert(since, new.slot);
+            }
         }
     }
 

@@ -187,21 +187,20 @@ impl Consumers {
         buffers.flat_map(Ordered::iter).map(|(_, slot)| *slot)
     }
 
-    /// Follows a message into or out of a consumer's buffer and its receipts.
+    /// Whether any account lists its messages in flight.
     #[inline(always)]
-    pub(super) fn follow(&mut self, old: Filing, new: Filing) {
-        if self.cumulative > 0 || old.place.is_buffered() || new.place.is_buffered() {
-            self.refile(old, new);
-        }
+    pub(super) fn any_keeps_receipts(&self) -> bool {
+        self.cumulative > 0
     }
 
-    fn refile(&mut self, old: Filing, new: Filing) {
+    /// Follows a message into or out of a consumer's buffer and its receipts.
+    pub(super) fn follow(&mut self, old: Filing, new: Filing) {
         match old.place {
             Place::Buffered { consumer, turn } => _ = self.accounts[consumer].buffer.remove(turn),
             Place::InFlight { consumer, .. } if self.accounts[consumer].is_cumulative() => {
                 let account = &mut self.accounts[consumer];
-                account.received.remove(old.token);
-                self.dropped -= account.dropped.remove(old.token).iter().len();
+                account.received.remove(old.terms.token);
+                self.dropped -= account.dropped.remove(old.terms.token).iter().len();
             }
             _ => {}
         }
@@ -210,7 +209,9 @@ impl Consumers {
                 self.accounts[consumer].buffer.insert(turn, new.slot)
             }
             Place::InFlight { consumer, .. } if self.accounts[consumer].is_cumulative() => {
-                self.accounts[consumer].received.push(new.token, new.slot);
+                self.accounts[consumer]
+                    .received
+                    .push(new.terms.token, new.slot);
             }
             _ => {}
         }

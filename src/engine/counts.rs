@@ -45,12 +45,12 @@ impl Counts {
         if let Some(way) = way_to_wait(new.place) {
             self.waiting += 1;
             self.by_place[way] += 1;
-            self.depth[new.stamp.priority().lane()] += 1;
+            self.depth[new.terms.stamp.priority().lane()] += 1;
         }
         if let Some(way) = way_to_wait(old.place) {
             self.waiting -= 1;
             self.by_place[way] -= 1;
-            self.depth[old.stamp.priority().lane()] -= 1;
+            self.depth[old.terms.stamp.priority().lane()] -= 1;
         }
     }
 

@@ -18,6 +18,8 @@ pub(crate) struct Group {
     /// Its waiting messages. One without a slot is still on its way to the disk.
     members: Few<MessageId, Option<Slot>>,
     by_priority: [u32; LANES],
+    /// A bit for each of those counts that is not zero.
+    priorities: u16,
     /// Whether one of its messages is in flight or in an eager buffer.
     is_out: bool,
     /// As of the last [`update_front`](Self::update_front).
@@ -29,19 +31,32 @@ impl Group {
     #[inline]
     pub(super) fn join(&mut self, stamp: Stamp, slot: Slot) {
         self.members.insert(stamp.id(), Some(slot));
-        self.by_priority[stamp.priority().lane()] += 1;
+        self.count_in(stamp.priority());
     }
 
     #[inline]
     pub(super) fn leave(&mut self, stamp: Stamp, slot: Slot) {
         self.members.remove(stamp.id());
-        self.by_priority[stamp.priority().lane()] -= 1;
+        self.count_out(stamp.priority());
         self.front.take_if(|(front, _)| *front == slot);
     }
 
     pub(super) fn reprioritize(&mut self, from: Priority, to: Priority) {
-        self.by_priority[from.lane()] -= 1;
-        self.by_priority[to.lane()] += 1;
+        self.count_out(from);
+        self.count_in(to);
+    }
+
+    #[inline(always)]
+    fn count_in(&mut self, priority: Priority) {
+        self.by_priority[priority.lane()] += 1;
+        self.priorities |= 1 << priority.lane();
+    }
+
+    #[inline(always)]
+    fn count_out(&mut self, priority: Priority) {
+        let count = &mut self.by_priority[priority.lane()];
+        *count -= 1;
+        self.priorities &= !(u16::from(*count == 0) << priority.lane());
     }
 
     /// Keeps later messages from passing one that is not stored yet.
@@ -64,6 +79,16 @@ impl Group {
         self.stall.set_dropped(Some(by));
     }
 
+    /// Brings it into the cache.
+    pub(super) fn touch(&self) {
+        std::hint::black_box((self.is_out, self.members.len(), self.by_priority[0]));
+    }
+
+    /// The member behind the first.
+    pub(super) fn second(&self) -> Option<Slot> {
+        self.members.iter().nth(1)?.1
+    }
+
     pub(super) fn front(&self) -> Option<Slot> {
         self.front.map(|(slot, _)| slot)
     }
@@ -77,11 +102,11 @@ impl Group {
 
     /// Follows any change, and returns the members that must move: the one that was at the front,
     /// and the one that is.
-    #[inline]
+    #[inline(always)]
     pub(super) fn update_front(&mut self) -> [Option<Slot>; 2] {
         let first = self.members.first().filter(|_| !self.is_out);
         let front = first.and_then(|(_, slot)| {
-            let highest = self.by_priority.iter().rposition(|count| *count > 0)?;
+            let highest = self.priorities.checked_ilog2()? as usize;
             Some(((*slot)?, Priority::of_lane(highest)))
         });
         match std::mem::replace(&mut self.front, front) {

@@ -9,7 +9,7 @@
 use std::cmp::Reverse;
 
 use super::messages::Slot;
-use crate::collections::{Few, Handle, Ordered};
+use crate::collections::{Few, Handle, Heap, Ordered, Slab};
 use crate::types::id::Stamp;
 use crate::{MessageId, Priority};
 
@@ -84,14 +84,12 @@ pub(super) enum Front {
 
 pub(super) struct Lane<T> {
     plain: Plain<T>,
-    /// The plain messages up to this one are next, whatever else the lane has.
-    plain_limit: Stamp,
     /// How many of the messages that are not plain may go now.
     offered: usize,
     /// The shared turn comes after the flows whose turns are at most this.
     shared_turn: u64,
     last_turn: u64,
-    shared: Ordered<Position>,
+    shared: Heap<Position>,
     turns: Ordered<u64, FlowId>,
     priority: Priority,
 }
@@ -100,11 +98,10 @@ impl<T> Lane<T> {
     pub(super) fn new(priority: Priority) -> Self {
         Self {
             plain: Ordered::default(),
-            plain_limit: Stamp::new(MessageId::MAX, priority),
             offered: 0,
             shared_turn: 0,
             last_turn: 0,
-            shared: Ordered::default(),
+            shared: Heap::default(),
             turns: Ordered::default(),
             priority,
         }
@@ -139,9 +136,20 @@ impl<T> Lane<T> {
         &mut self.plain
     }
 
+    /// For a busy lane: whether its next message is plain, and no turn has to be weighed.
     #[inline(always)]
+    pub(super) fn plain_is_next(&self) -> bool {
+        self.offered == 0 || (self.plain.first_key()).is_some_and(|it| it <= self.plain_limit())
+    }
+
+    /// The plain messages up to this one are next, whatever else the lane has.
     pub(super) fn plain_limit(&self) -> Stamp {
-        self.plain_limit
+        let limit = match self.shared.first() {
+            _ if !self.turns.is_empty() => MessageId(0),
+            Some(first) => first.lets_pass(),
+            None => MessageId::MAX,
+        };
+        Stamp::new(limit, self.priority)
     }
 
     #[inline(always)]
@@ -159,26 +167,14 @@ impl<T> Lane<T> {
     #[inline(always)]
     pub(super) fn insert_shared(&mut self, position: Position) {
         self.join_shared_turn();
-        self.shared.insert(position, ());
+        self.shared.insert(position);
         self.offered += 1;
-        self.update_plain_limit();
     }
 
     #[inline(always)]
     pub(super) fn remove_shared(&mut self, position: Position) {
         self.shared.remove(position);
         self.offered -= 1;
-        self.update_plain_limit();
-    }
-
-    #[inline]
-    fn update_plain_limit(&mut self) {
-        let limit = match self.shared.first_key() {
-            _ if !self.turns.is_empty() => MessageId(0),
-            Some(first) => first.lets_pass(),
-            None => MessageId::MAX,
-        };
-        self.plain_limit = Stamp::new(limit, self.priority);
     }
 
     /// Adds a message to a flow. A flow that had none joins the back of the round.
@@ -212,7 +208,6 @@ impl<T> Lane<T> {
             if offered > 0 {
                 self.turns.insert(turn, id);
             }
-            self.update_plain_limit();
         }
         (flow.offered, flow.turn) = (offered, turn);
     }
@@ -232,10 +227,24 @@ impl<T> Lane<T> {
         (flow.turn, flow.served) = (self.last_turn, 0);
     }
 
+    /// About `count` of the messages that are next, besides plain ones.
+    pub(super) fn upcoming<'a>(
+        &'a self,
+        flows: &'a Slab<Flow>,
+        count: usize,
+    ) -> impl Iterator<Item = Slot> {
+        let each = count.div_ceil(self.turns.len().max(1));
+        let of_tenants = self.turns.iter().take(count).flat_map(move |(_, flow)| {
+            let positions = flows[*flow].positions.iter();
+            positions.take(each).map(|(position, ())| position)
+        });
+        (self.shared.upcoming().take(each).chain(of_tenants)).map(|position| position.slot)
+    }
+
     #[inline(always)]
     pub(super) fn front(&self, fifo: bool) -> Option<Front> {
         let plain = self.plain.first_key().map(Stamp::id);
-        let shared = match (plain, self.shared.first_key()) {
+        let shared = match (plain, self.shared.first()) {
             (Some(id), Some(other)) if id <= other.lets_pass() => Some(Front::Plain(id)),
             (_, Some(other)) => Some(Front::Shared(other.slot, other.after)),
             (plain, None) => plain.map(Front::Plain),

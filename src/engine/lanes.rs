@@ -6,7 +6,7 @@ use std::{iter, mem};
 pub(super) use super::lane::Position;
 use super::lane::{Flow, FlowId, Front, Lane, Plain};
 use super::lane_hints::LaneHints;
-use super::messages::Slot;
+use super::messages::{Filing, Slot};
 use crate::collections::Slab;
 use crate::types::id::Stamp;
 use crate::types::priority::LANES;
@@ -109,6 +109,11 @@ impl<T> Lanes<T> {
         Some(Next { lane, slot })
     }
 
+    /// About `count` of the messages that a lane will serve next, besides plain ones.
+    pub(super) fn upcoming(&self, lane: Priority, count: usize) -> impl Iterator<Item = Slot> {
+        self.lanes[lane.lane()].upcoming(&self.flows, count)
+    }
+
     fn oldest_lane(&self, open: u16) -> Option<usize> {
         // Each id is packed with its lane, so that the choice takes no branch.
         let first =
@@ -142,8 +147,25 @@ impl<T> Lanes<T> {
         }
     }
 
+    /// Follows a message from one place to another.
     #[inline(always)]
-    pub(super) fn insert(&mut self, lane: Priority, position: Position, share: Option<&mut Share>) {
+    pub(super) fn follow(&mut self, old: Filing, new: Filing, mut share: Option<&mut Share>) {
+        let by_rank = !self.is_fifo();
+        let (from, to) = (old.position(by_rank), new.position(by_rank));
+        if from == to {
+            return;
+        }
+        // In this order, so that a tenant whose only message moves within a lane keeps its turn.
+        if let Some((lane, position)) = to {
+            self.insert(lane, position, share.as_deref_mut());
+        }
+        if let Some((lane, position)) = from {
+            self.remove(lane, position, share);
+        }
+    }
+
+    #[inline(always)]
+    fn insert(&mut self, lane: Priority, position: Position, share: Option<&mut Share>) {
         let lane = lane.lane();
         match share {
             None => self.lanes[lane].insert_shared(position),
@@ -159,7 +181,7 @@ impl<T> Lanes<T> {
     }
 
     #[inline(always)]
-    pub(super) fn remove(&mut self, lane: Priority, position: Position, share: Option<&mut Share>) {
+    fn remove(&mut self, lane: Priority, position: Position, share: Option<&mut Share>) {
         let lane = lane.lane();
         match share {
             None => self.lanes[lane].remove_shared(position),
@@ -247,8 +269,9 @@ impl<T> Lanes<T> {
     #[inline(always)]
     pub(super) fn plain_is_next(&self, floor: Priority) -> Option<Priority> {
         let highest = self.highest_busy().filter(|highest| *highest >= floor)?;
-        let lane = &self.lanes[highest.lane()];
-        (lane.plain().first_key()? <= lane.plain_limit()).then_some(highest)
+        self.lanes[highest.lane()]
+            .plain_is_next()
+            .then_some(highest)
     }
 
     /// Delivers the first plain message of a lane.

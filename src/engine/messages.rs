@@ -1,6 +1,7 @@
 //! Every message that needs more than a place in its lane, at an address that lasts from its send
 //! to its end. All other parts of the engine refer to it by that [`Slot`].
 
+use std::hint::black_box;
 use std::ops::{Index, IndexMut};
 
 use super::consumers::ConsumerId;
@@ -21,8 +22,8 @@ pub(crate) type Slot = Handle<Place>;
 pub(crate) type Token = u64;
 
 pub(super) struct Message<T> {
-    pub(super) stamp: Stamp,
     pub(super) place: Place,
+    pub(super) terms: Terms,
     /// `None` while a delivery has it, or if it is only on disk. In flight it is the copy kept for
     /// an ack timeout, or what a dropped delivery left in `Cumulative` mode.
     pub(super) payload: Option<T>,
@@ -32,19 +33,65 @@ pub(super) struct Message<T> {
     pub(super) group: Option<GroupId>,
     pub(super) key: Option<KeyId>,
     pub(super) coalesces: bool,
+    pub(super) attempts: Attempts,
+    pub(super) tracker: Option<Tracker>,
+    /// Where its id is indexed.
+    block: Handle<Block>,
+}
+
+/// What the engine's indexes sort a message by, besides its place.
+#[derive(Clone, Copy)]
+pub(super) struct Terms {
+    pub(super) stamp: Stamp,
     pub(super) rank: i64,
     /// When its delay or backoff ends. [`Time::ZERO`] once it has.
     pub(super) due: Time,
     pub(super) expires: Time,
-    pub(super) attempts: Attempts,
     /// The delivery whose ack would count: the one in flight, or the one that timed out. Else 0.
     pub(super) token: Token,
     /// On an observed queue: when it last became ready, and when it was last received.
     pub(super) ready_since: Time,
     pub(super) received_at: Time,
-    pub(super) tracker: Option<Tracker>,
-    /// Where its id is indexed.
-    pub(super) block: Handle<Block>,
+}
+
+impl Terms {
+    /// Those of a message without options.
+    #[inline(always)]
+    pub(super) fn plain(stamp: Stamp) -> Self {
+        Self {
+            stamp,
+            rank: 0,
+            due: Time::ZERO,
+            expires: Time::NEVER,
+            token: 0,
+            ready_since: Time::ZERO,
+            received_at: Time::ZERO,
+        }
+    }
+
+    /// Those of a message from an earlier run.
+    pub(super) fn restored(id: MessageId, progress: &Progress) -> Self {
+        Self {
+            rank: progress.rank,
+            due: progress.due,
+            expires: progress.expires,
+            ready_since: progress.ready_since,
+            ..Self::plain(Stamp::new(id, progress.priority))
+        }
+    }
+
+    /// What a durable queue stores of a message while it waits.
+    pub(super) fn progress(&self, attempts: Attempts) -> Progress {
+        Progress {
+            stage: Stage::Waiting,
+            priority: self.stamp.priority(),
+            rank: self.rank,
+            attempts,
+            due: self.due,
+            expires: self.expires,
+            ready_since: self.ready_since,
+        }
+    }
 }
 
 /// Where a message is. The first five are the ways to wait.
@@ -78,6 +125,15 @@ pub(crate) enum Place {
 }
 
 impl Place {
+    /// The lane that a message here is listed and evicted in.
+    #[inline]
+    pub(super) fn lane_for(self, stamp: Stamp) -> Priority {
+        match self {
+            Self::Ready { lane, .. } => lane,
+            _ => stamp.priority(),
+        }
+    }
+
     #[inline(always)]
     pub(super) fn is_waiting(self) -> bool {
         !matches!(self, Self::InFlight { .. } | Self::Nowhere)
@@ -106,68 +162,53 @@ impl Place {
     }
 }
 
-/// The part of a message that the engine's indexes are sorted by.
+/// How a message stands in the engine's indexes, before or after a change.
 #[derive(Clone, Copy)]
-pub(super) struct Filing {
+pub(super) struct Filing<'a> {
     pub(super) slot: Slot,
-    pub(super) stamp: Stamp,
     pub(super) place: Place,
-    pub(super) rank: i64,
-    pub(super) due: Time,
-    pub(super) expires: Time,
-    pub(super) token: Token,
-    pub(super) ready_since: Time,
-    pub(super) received_at: Time,
+    pub(super) terms: &'a Terms,
 }
 
-impl Filing {
-    /// The lane that it is listed and evicted in.
-    #[inline]
-    pub(super) fn lane(&self) -> Priority {
-        match self.place {
-            Place::Ready { lane, .. } => lane,
-            _ => self.stamp.priority(),
-        }
-    }
-
+impl Filing<'_> {
     /// Its lane and its position there, if it is ready.
     #[inline(always)]
     pub(super) fn position(&self, by_rank: bool) -> Option<(Priority, Position)> {
         let Place::Ready { lane, after, pull } = self.place else {
             return None;
         };
-        let rank = if by_rank { self.rank } else { 0 };
+        let rank = if by_rank { self.terms.rank } else { 0 };
         Some((lane, Position::new(rank, after, pull, self.slot)))
     }
 }
 
 impl<T> Message<T> {
-    #[inline(always)]
-    pub(super) fn filing(&self, slot: Slot) -> Filing {
-        Filing {
-            slot,
-            stamp: self.stamp,
-            place: self.place,
-            rank: self.rank,
-            due: self.due,
-            expires: self.expires,
-            token: self.token,
-            ready_since: self.ready_since,
-            received_at: self.received_at,
-        }
+    /// The lane that it is listed and evicted in.
+    pub(super) fn lane(&self) -> Priority {
+        self.place.lane_for(self.terms.stamp)
     }
 
-    /// What a durable queue stores of it while it waits.
+    /// Brings it into the cache, all but a large payload.
+    #[inline]
+    pub(super) fn touch(&self) {
+        let ends = (self.payload.is_some(), self.coalesces);
+        let middle = (
+            self.attempts.failures,
+            self.tracker.is_some(),
+            self.terms.token,
+        );
+        black_box((ends, middle));
+    }
+
+    /// Whether it has a name, a rank or a TTL.
+    #[inline]
+    pub(super) fn has_options(&self) -> bool {
+        let has_name = self.tenant.is_some() | self.group.is_some() | self.key.is_some();
+        has_name | (self.terms.rank != 0) | (self.terms.expires != Time::NEVER)
+    }
+
     pub(super) fn progress(&self) -> Progress {
-        Progress {
-            stage: Stage::Waiting,
-            priority: self.stamp.priority(),
-            rank: self.rank,
-            attempts: self.attempts.clone(),
-            due: self.due,
-            expires: self.expires,
-            ready_since: self.ready_since,
-        }
+        self.terms.progress(self.attempts.clone())
     }
 }
 
@@ -176,13 +217,13 @@ pub(super) struct Messages<T> {
     /// Ids are dense, so they are indexed in blocks, and only each block is hashed.
     blocks: Slab<Block>,
     block_index: HashIndex<Block>,
-    /// The block of the last insertion, which is kept even while it is empty.
-    newest: Option<Handle<Block>>,
+    /// The last block to be added, and its number. It is kept even while it is empty.
+    newest: Option<(u64, Handle<Block>)>,
 }
 
 const BLOCK_LEN: u64 = 32;
 
-pub(super) struct Block {
+struct Block {
     /// Any of its ids, divided by [`BLOCK_LEN`].
     number: u64,
     len: u32,
@@ -206,38 +247,55 @@ impl<T> Default for Messages<T> {
 }
 
 impl<T> Messages<T> {
+    /// Makes a message that is nowhere yet, and has nothing but its terms.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn insert(
-        &mut self,
-        id: MessageId,
-        message: impl FnOnce(Handle<Block>) -> Message<T>,
-    ) -> Slot {
-        let block = match self.newest {
-            Some(newest) if self.blocks[newest].number == id.0 / BLOCK_LEN => newest,
+    pub(super) fn insert(&mut self, terms: Terms) -> (Slot, &mut Message<T>) {
+        let id = terms.stamp.id();
+        let handle = match self.newest {
+            Some((number, newest)) if number == id.0 / BLOCK_LEN => newest,
             _ => self.find_or_add_block(id),
         };
-        let slot = self.slab.insert_with(|| message(block));
-        let block = &mut self.blocks[block];
+        let (slot, vacancy) = self.slab.vacancy();
+        let message = vacancy.fill(Message {
+            place: Place::Nowhere,
+            terms,
+            payload: None,
+            size: 0,
+            tenant: None,
+            group: None,
+            key: None,
+            coalesces: false,
+            attempts: Attempts::default(),
+            tracker: None,
+            block: handle,
+        });
+        let block = &mut self.blocks[handle];
         block.slots[(id.0 % BLOCK_LEN) as usize] = Some(slot);
         block.len += 1;
-        slot
+        (slot, message)
     }
 
     /// Frees a message whose payload and tracker were taken out.
     #[inline(always)]
     pub(super) fn remove(&mut self, slot: Slot) {
-        let (id, handle) = (self.slab[slot].stamp.id(), self.slab[slot].block);
+        let (id, handle) = (self.slab[slot].terms.stamp.id(), self.slab[slot].block);
         self.slab.remove(slot);
         let block = &mut self.blocks[handle];
         block.slots[(id.0 % BLOCK_LEN) as usize] = None;
         block.len -= 1;
-        if block.len == 0 && self.newest != Some(handle) {
+        if block.len == 0 && self.newest.is_none_or(|(_, newest)| newest != handle) {
             self.remove_block(handle);
         }
     }
 
     pub(super) fn find(&self, id: MessageId) -> Option<Slot> {
         self.blocks[self.block_of(id)?].slots[(id.0 % BLOCK_LEN) as usize]
+    }
+
+    /// Brings what a removal will change into the cache.
+    pub(super) fn touch_index_of(&self, message: &Message<T>) {
+        let (block, id) = (&self.blocks[message.block], message.terms.stamp.id());
+        black_box((block.len, block.slots[(id.0 % BLOCK_LEN) as usize]));
     }
 
     /// For a delivery, which may have outlived its message.
@@ -267,7 +325,7 @@ impl<T> Messages<T> {
         if let Some(block) = self.block_of(id) {
             return block;
         }
-        if let Some(unused) = self.newest.filter(|block| self.blocks[*block].len == 0) {
+        if let Some((_, unused)) = self.newest.filter(|(_, it)| self.blocks[*it].len == 0) {
             self.remove_block(unused);
         }
         let number = id.0 / BLOCK_LEN;
@@ -277,7 +335,7 @@ impl<T> Messages<T> {
             slots: [None; BLOCK_LEN as usize],
         });
         self.block_index.insert(hash(number), block);
-        *self.newest.insert(block)
+        self.newest.insert((number, block)).1
     }
 
     #[cold]

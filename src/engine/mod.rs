@@ -71,6 +71,7 @@ pub(crate) struct Engine<T> {
     pulls: (MessageId, u32),
     /// Nothing falls due before this. A removed timer can leave it too early, which is harmless.
     alarm: Time,
+    countdown: steps::Countdown,
 
     messages: messages::Messages<T>,
     lanes: lanes::Lanes<T>,
@@ -119,6 +120,7 @@ impl<T> Engine<T> {
             next_token: 1,
             pulls: (MessageId(0), 0),
             alarm: Time::NEVER,
+            countdown: steps::Countdown::default(),
             messages: messages::Messages::default(),
             lanes: lanes::Lanes::new(config.order),
             groups: Interned::default(),

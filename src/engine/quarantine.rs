@@ -36,12 +36,17 @@ impl Quarantine {
     #[cold]
     pub(super) fn follow(&mut self, old: Filing, new: Filing, crashes: u8) {
         if new.place == Place::Nowhere {
-            self.witnesses.remove(&new.stamp.id());
+            self.witnesses.remove(&new.terms.stamp.id());
         }
         if crashes < SUSPECT {
             return;
         }
-        let key = |filing: Filing| (Reverse(filing.stamp.priority()), filing.stamp.id());
+        let key = |filing: Filing| {
+            (
+                Reverse(filing.terms.stamp.priority()),
+                filing.terms.stamp.id(),
+            )
+        };
         if old.place == Place::Quarantined {
             self.held.remove(key(old));
         }

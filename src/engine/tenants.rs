@@ -43,18 +43,19 @@ struct Controls {
 }
 
 impl Tenant {
-    /// Follows one of its messages from one place to another.
+    /// Follows one of its messages from one place to another. Its share of the lanes must follow too.
     #[inline(always)]
-    pub(super) fn follow(&mut self, old: Filing, new: Filing) {
+    pub(super) fn follow(&mut self, old: Filing, new: Filing) -> &mut Share {
         match (old.place.is_waiting(), new.place.is_waiting()) {
-            (false, true) => self.members.insert(new.stamp.id(), new.slot),
-            (true, false) => self.members.remove(old.stamp.id()),
+            (false, true) => self.members.insert(new.terms.stamp.id(), new.slot),
+            (true, false) => self.members.remove(old.terms.stamp.id()),
             _ => {}
         }
         self.in_flight += usize::from(new.place.is_in_flight());
         self.in_flight -= usize::from(old.place.is_in_flight());
         self.buffered += usize::from(new.place.is_buffered());
         self.buffered -= usize::from(old.place.is_buffered());
+        &mut self.share
     }
 
     pub(super) fn set_overdue(&mut self, is_overdue: bool) {
@@ -69,6 +70,15 @@ impl Tenant {
     /// Its waiting messages, oldest first.
     pub(super) fn members(&self) -> impl Iterator<Item = (MessageId, Slot)> {
         self.members.iter().copied()
+    }
+
+    /// Brings it into the cache, with the list that a delivery will change.
+    pub(super) fn touch(&self) {
+        std::hint::black_box((
+            self.in_flight,
+            self.controls.is_some(),
+            self.members.iter().nth(1).copied(),
+        ));
     }
 
     pub(super) fn has_buffered(&self) -> bool {

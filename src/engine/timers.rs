@@ -6,7 +6,7 @@
 use super::lanes::bits;
 use super::messages::{Filing, Place, Slot};
 use crate::Priority;
-use crate::collections::Ordered;
+use crate::collections::Heap;
 use crate::types::priority::LANES;
 use crate::types::time::Time;
 
@@ -19,6 +19,8 @@ pub(super) struct Timer {
     tie_break: u8,
     serial: u64,
     pub(super) slot: Slot,
+    /// The lane that it is kept under.
+    pub(super) lane: Priority,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,24 +37,25 @@ impl Timer {
             Place::Nowhere => false,
             Place::InFlight { deadline, .. } => deadline != Time::NEVER,
             Place::Delayed { .. } => true,
-            _ => filing.expires != Time::NEVER,
+            _ => filing.terms.expires != Time::NEVER,
         }
     }
 
-    /// A message's timer, and the lane that it is kept under.
     #[inline(always)]
-    fn of(filing: Filing) -> Option<(Priority, Self)> {
-        let (own, id) = (filing.stamp.priority(), filing.stamp.id().0);
+    fn of(filing: Filing) -> Option<Self> {
+        let (own, id) = (filing.terms.stamp.priority(), filing.terms.stamp.id().0);
         let (lane, at, event, tie_break, serial) = match filing.place {
             Place::Nowhere => return None,
-            Place::InFlight { deadline, .. } => (own, deadline, Event::AckTimeout, 0, filing.token),
-            Place::Delayed { lane } if filing.due < filing.expires => {
-                (lane, filing.due, Event::EndOfDelay, !own.get(), id)
+            Place::InFlight { deadline, .. } => {
+                (own, deadline, Event::AckTimeout, 0, filing.terms.token)
+            }
+            Place::Delayed { lane } if filing.terms.due < filing.terms.expires => {
+                (lane, filing.terms.due, Event::EndOfDelay, !own.get(), id)
             }
             Place::Delayed { lane } | Place::Ready { lane, .. } => {
-                (lane, filing.expires, Event::Expiry, own.get(), id)
+                (lane, filing.terms.expires, Event::Expiry, own.get(), id)
             }
-            _ => (own, filing.expires, Event::Expiry, own.get(), id),
+            _ => (own, filing.terms.expires, Event::Expiry, own.get(), id),
         };
         let timer = Self {
             at,
@@ -60,14 +63,15 @@ impl Timer {
             tie_break,
             serial,
             slot: filing.slot,
+            lane,
         };
-        (at != Time::NEVER).then_some((lane, timer))
+        (at != Time::NEVER).then_some(timer)
     }
 }
 
 #[derive(Default)]
 pub(super) struct Timers {
-    lanes: [Ordered<Timer>; LANES],
+    lanes: [Heap<Timer>; LANES],
     /// A bit for each lane that has a timer.
     set: u16,
 }
@@ -83,30 +87,43 @@ impl Timers {
         if old == new {
             return Time::NEVER;
         }
-        if let Some((lane, timer)) = old {
-            let timers = &mut self.lanes[lane.lane()];
+        if let Some(timer) = old {
+            let timers = &mut self.lanes[timer.lane.lane()];
             timers.remove(timer);
-            self.set &= !(u16::from(timers.is_empty()) << lane.lane());
+            self.set &= !(u16::from(timers.is_empty()) << timer.lane.lane());
         }
-        new.map_or(Time::NEVER, |(lane, timer)| {
-            self.lanes[lane.lane()].insert(timer, ());
-            self.set |= 1 << lane.lane();
-            timer.at
-        })
+        let Some(timer) = new else {
+            return Time::NEVER;
+        };
+        self.lanes[timer.lane.lane()].insert(timer);
+        self.set |= 1 << timer.lane.lane();
+        timer.at
     }
 
     /// The earliest of all.
+    #[inline]
     pub(super) fn first(&self) -> Option<Timer> {
-        bits(self.set)
-            .filter_map(|lane| self.lanes[lane].first_key())
-            .min()
+        let mut first = None;
+        for lane in bits(self.set) {
+            let timer = self.lanes[lane].first();
+            if first.is_none() || timer < first {
+                first = timer;
+            }
+        }
+        first.copied()
+    }
+
+    /// The messages of some of a lane's next timers.
+    pub(super) fn upcoming(&self, lane: Priority) -> impl Iterator<Item = Slot> {
+        self.lanes[lane.lane()].upcoming().map(|timer| timer.slot)
     }
 
     /// The earliest of the highest lane, at `floor` or above, that has one due by `now`.
     pub(super) fn most_urgent_due(&self, floor: Priority, now: Time) -> Option<Timer> {
         let lanes = self.lanes[floor.lane()..].iter().rev();
         lanes
-            .filter_map(Ordered::first_key)
+            .filter_map(Heap::first)
             .find(|timer| timer.at <= now)
+            .copied()
     }
 }

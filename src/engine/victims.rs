@@ -29,8 +29,9 @@ impl Victims {
 
     /// Follows a message from one place to another.
     pub(super) fn follow(&mut self, old: Filing, new: Filing, tenant: Option<TenantId>) {
-        let [from, to] = [old, new].map(|filing| {
-            (filing.place.is_waiting()).then(|| self.victim(filing.lane(), filing.stamp.id()))
+        let [from, to] = [old, new].map(|Filing { place, terms, .. }| {
+            let listed = || self.victim(place.lane_for(terms.stamp), terms.stamp.id());
+            place.is_waiting().then(listed)
         });
         if from == to {
             return;

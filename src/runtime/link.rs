@@ -104,7 +104,7 @@ impl<T> Link<T> {
 
     #[inline(never)]
     fn ack_one_under_lock(self, receipt: Receipt) -> Result<(), SettleError> {
-        let acked = self.ack_under_lock(std::slice::from_ref(&receipt));
+        let acked = self.ack_under_lock(std::iter::once(&receipt));
         self.recycle();
         acked
     }
@@ -163,7 +163,7 @@ impl<T> Link<T> {
     /// Acks messages that were received together.
     pub(crate) fn ack(&self, receipts: &[Receipt]) -> Result<(), SettleError> {
         if !receipts.iter().all(|it| self.acks_without_lock(it)) {
-            return self.ack_under_lock(receipts);
+            return self.ack_under_lock(receipts.iter());
         }
         self.add_acks(receipts.len());
         Ok(())
@@ -187,24 +187,30 @@ impl<T> Link<T> {
     }
 
     #[inline(always)]
-    fn ack_under_lock(&self, receipts: &[Receipt]) -> Result<(), SettleError> {
+    fn ack_under_lock<'a>(
+        &self,
+        receipts: impl Iterator<Item = &'a Receipt>,
+    ) -> Result<(), SettleError> {
+        let consumer = self.state.consumer;
         match self.state.ack_mode {
             // An ack got there first, and this one agrees with it.
             AckMode::Auto => Ok(()),
             AckMode::Cumulative => self.settle(|core, now| {
-                receipts.last().inspect(|last| {
-                    _ = core
-                        .engine
-                        .ack_through(self.state.consumer, Some(last), now)
-                });
+                if let Some(last) = receipts.last() {
+                    core.engine.ack_through(consumer, Some(last), now);
+                }
                 Ok(())
             }),
-            AckMode::Individual => self.settle(|core, now| {
-                let acks = receipts
-                    .iter()
-                    .map(|it| core.engine.ack(self.state.consumer, it, now));
-                acks.fold(Ok(()), Result::and)
-            }),
+            AckMode::Individual => self.settle(
+                #[inline(always)]
+                |core, now| {
+                    let mut all = Ok(());
+                    for receipt in receipts {
+                        all = all.and(core.engine.ack(consumer, receipt, now));
+                    }
+                    all
+                },
+            ),
         }
     }
 
@@ -254,11 +260,14 @@ impl<T> Link<T> {
         if self.state.ack_mode == AckMode::Auto {
             return Err(SettleError::Stale);
         }
-        self.queue().with(|core, now| {
-            let result = settle(core, now);
-            core.check_storage()
-                .map_err(SettleError::Storage)
-                .and(result)
-        })
+        self.queue().with(
+            #[inline(always)]
+            |core, now| {
+                let result = settle(core, now);
+                core.check_storage()
+                    .map_err(SettleError::Storage)
+                    .and(result)
+            },
+        )
     }
 }

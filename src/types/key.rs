@@ -21,11 +21,12 @@ impl Key {
     pub(crate) fn new(text: &str) -> Self {
         // Names often come from outside the program, so the hash has to resist flooding.
         static SEED: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+        let copy = SmolStr::new(text);
         let mut hasher = SEED.build_hasher();
         hasher.write(text.as_bytes());
         Self {
             hash: hasher.finish() as u32,
-            text: SmolStr::new(text),
+            text: copy,
         }
     }
 

@@ -42,11 +42,13 @@ pub(crate) struct Extras {
     pub(crate) tracker: Option<Tracker>,
 }
 
-impl Default for Extras {
-    #[inline]
-    fn default() -> Self {
+impl Extras {
+    pub(crate) const NONE: &'static Self = &Self::new();
+
+    #[inline(always)]
+    const fn new() -> Self {
         Self {
-            names: Names::default(),
+            names: Names::NONE,
             rank: 0,
             delay: Time::ZERO,
             ttl: Time::NEVER,
@@ -211,9 +213,9 @@ impl SendOptions {
         self
     }
 
-    #[inline]
-    fn extras(&mut self) -> &mut Extras {
-        self.extras.get_or_insert_default()
+    #[inline(always)]
+    pub(crate) fn extras(&mut self) -> &mut Extras {
+        self.extras.get_or_insert_with(Extras::new)
     }
 }
 

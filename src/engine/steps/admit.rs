@@ -230,7 +230,7 @@ impl<T> Engine<T> {
     #[inline]
     pub(crate) fn id_of(&self, key: &Key) -> Option<MessageId> {
         let slot = self.keys[self.keys.find(key)?].newest()?;
-        Some(self.messages[slot].stamp.id())
+        Some(self.messages[slot].terms.stamp.id())
     }
 
     /// The waiting message that one with these names would replace.
@@ -254,7 +254,7 @@ impl<T> Engine<T> {
                 let older = self.to_be_replaced(names);
                 claim
                     .replaces
-                    .extend(older.map(|slot| self.messages[slot].stamp.id()));
+                    .extend(older.map(|slot| self.messages[slot].terms.stamp.id()));
                 if has_twin || older.is_some() {
                     continue;
                 }

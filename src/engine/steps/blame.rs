@@ -58,7 +58,7 @@ impl<T> Engine<T> {
         messages.map(|(_, it)| {
             (
                 it.attempts.crashes,
-                it.stamp.id(),
+                it.terms.stamp.id(),
                 it.place.is_ready_or_buffered(),
             )
         })

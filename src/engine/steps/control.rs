@@ -163,7 +163,7 @@ impl<T> Engine<T> {
         }
         let is_its_own = |slot: &Slot| self.messages[*slot].tenant == Some(tenant);
         let mut slots: Vec<_> = self.consumers.buffered().filter(is_its_own).collect();
-        slots.sort_unstable_by_key(|slot| self.messages[*slot].stamp);
+        slots.sort_unstable_by_key(|slot| self.messages[*slot].terms.stamp);
         slots.into_iter().for_each(|slot| self.rearrange(slot, now));
     }
 
@@ -183,7 +183,7 @@ impl<T> Engine<T> {
             }
             return found.is_some();
         };
-        if self.messages[slot].stamp.priority() != priority {
+        if self.messages[slot].terms.stamp.priority() != priority {
             self.revise(slot, priority, now, |_| ());
             self.record_progress(slot);
         }
@@ -198,9 +198,9 @@ impl<T> Engine<T> {
             return false;
         };
         let message = &self.messages[slot];
-        if message.rank != rank {
-            self.revise(slot, message.stamp.priority(), now, |message| {
-                message.rank = rank
+        if message.terms.rank != rank {
+            self.revise(slot, message.terms.stamp.priority(), now, |message| {
+                message.terms.rank = rank
             });
             self.record_progress(slot);
         }
@@ -227,10 +227,10 @@ impl<T> Engine<T> {
     ) {
         let message = &self.messages[slot];
         if let Some(group) = message.group {
-            self.groups[group].reprioritize(message.stamp.priority(), priority);
+            self.groups[group].reprioritize(message.terms.stamp.priority(), priority);
         }
         self.change(slot, |message| {
-            message.stamp = Stamp::new(message.stamp.id(), priority);
+            message.terms.stamp = Stamp::new(message.terms.stamp.id(), priority);
             edit(message);
         });
         self.rearrange(slot, now);

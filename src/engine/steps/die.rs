@@ -4,9 +4,10 @@ use std::ops::RangeInclusive;
 
 use crate::engine::admission::Fit;
 use crate::engine::counts::Total;
-use crate::engine::messages::Slot;
+use crate::engine::messages::{Slot, Terms};
 use crate::engine::{Dead, Effect, Engine, Event, Letter, SLICE};
-use crate::types::record::{Attempts, Change, Progress, Stage};
+use crate::types::id::Stamp;
+use crate::types::record::Change;
 use crate::types::saved::Timing;
 use crate::types::time::{Now, Time};
 use crate::{DeadLetter, DeadReason, MessageId, Outcome};
@@ -16,7 +17,7 @@ impl<T> Engine<T> {
     #[inline(never)]
     pub(super) fn die(&mut self, slot: Slot, reason: DeadReason, now: &Now) {
         let (options, message) = (self.saved_options(slot, now), &self.messages[slot]);
-        let (stamp, attempts) = (message.stamp, message.attempts.clone());
+        let (stamp, attempts) = (message.terms.stamp, message.attempts.clone());
         let letter = DeadLetter {
             id: stamp.id(),
             payload: (),
@@ -30,7 +31,7 @@ impl<T> Engine<T> {
         };
         let dead = Box::new(Dead {
             order: self.dead.count_death(None),
-            expires: message.expires,
+            expires: message.terms.expires,
             size: message.size,
             letter: Letter::new(letter, self.free_payload(slot).take()),
         });
@@ -175,18 +176,14 @@ impl<T> Engine<T> {
         self.dead.forget(letter.id);
         self.free_dead(&dead);
         self.counts.add(Total::Redriven, 1);
-        let progress = Progress {
-            stage: Stage::Waiting,
-            priority: letter.priority,
+        let terms = Terms {
             rank: letter.options.rank,
-            attempts: Attempts::default(),
-            due: Time::ZERO,
             expires: dead.expires,
             // If it is held now and ready after a restart, its age runs from here.
             ready_since: self.ages.as_ref().map_or(Time::ZERO, |_| now.get()),
+            ..Terms::plain(Stamp::new(letter.id, letter.priority))
         };
-        let slot = self.create(letter.id, names, progress, dead.size);
-        self.put_payload(slot, &mut dead.letter.unload());
+        let slot = self.create(terms, names, &mut dead.letter.unload(), dead.size);
         self.requeue(slot, std::time::Duration::ZERO, now)
     }
 }

@@ -7,13 +7,14 @@ use super::admit::{Outgoing, Permit};
 use crate::engine::admission::Claim;
 use crate::engine::counts::Total;
 use crate::engine::groups::GroupId;
-use crate::engine::messages::Slot;
+use crate::engine::messages::{Slot, Terms};
 use crate::engine::quarantine::SUSPECT;
 use crate::engine::{Effect, Engine};
 use crate::runtime::{NewMessage, Tracker};
 use crate::types::id::Stamp;
 use crate::types::key::{Key, Names};
-use crate::types::record::{Attempts, Change, Progress, Stage};
+use crate::types::options::Extras;
+use crate::types::record::{Attempts, Change};
 use crate::types::time::{Now, Time};
 use crate::{DeadReason, MessageId, Outcome, SendError, SendOptions};
 
@@ -28,16 +29,22 @@ pub(in crate::engine) struct Staged {
 
 /// A message's payload, with what goes along with it when it replaces another.
 pub(super) struct Arrival<'a, T> {
-    pub(super) id: MessageId,
-    pub(super) progress: Progress,
-    /// Its TTL as a span, which `progress` does not show if the delay never ends.
+    pub(super) terms: Terms,
+    /// Its TTL as a span, which the terms do not show if the delay never ends.
     pub(super) ttl: Time,
     pub(super) payload: &'a mut Option<T>,
     pub(super) size: u32,
-    pub(super) tracker: Option<Tracker>,
+    pub(super) tracker: &'a mut Option<Tracker>,
+    /// Only for a message from an earlier run.
+    pub(super) attempts: Option<&'a Attempts>,
 }
 
-static NO_NAMES: Names = Names::NONE;
+impl<T> Arrival<'_, T> {
+    #[inline(always)]
+    fn take_tracker(&mut self) -> Option<Tracker> {
+        self.tracker.take().map(Tracker::accepted)
+    }
+}
 
 impl<T> Engine<T> {
     /// Lets admitted messages in.
@@ -72,26 +79,38 @@ impl<T> Engine<T> {
         now: &Now,
     ) -> MessageId {
         self.counts.add(Total::Sent, 1);
+        let stamp = Stamp::new(id, options.priority);
         if options.extras.is_none() && self.ages.is_none() {
-            self.enter_plain(Stamp::new(id, options.priority), payload);
+            self.enter_plain(stamp, payload);
             return id;
         }
-        let tracker = options.extras.as_mut().and_then(|it| it.tracker.take());
+        let extras = options.extras();
+        if extras.names.coalesces {
+            let (names, arrival) = self.arrival(stamp, extras, payload, size, then);
+            return self.coalesce(names, arrival, then, now);
+        }
+        let (names, arrival) = self.arrival(stamp, extras, payload, size, then);
+        self.add(names, arrival, then, now)
+    }
+
+    #[inline(always)]
+    fn arrival<'a>(
+        &self,
+        stamp: Stamp,
+        extras: &'a mut Extras,
+        payload: &'a mut Option<T>,
+        size: u32,
+        then: &Now,
+    ) -> (&'a Names, Arrival<'a, T>) {
         let arrival = Arrival {
-            id,
-            progress: self.first_progress(options, then),
-            ttl: options.extras.as_ref().map_or(Time::NEVER, |it| it.ttl),
+            terms: self.first_terms(stamp, extras, then),
+            ttl: extras.ttl,
             payload,
             size,
-            tracker: tracker.map(Tracker::accepted),
+            tracker: &mut extras.tracker,
+            attempts: None,
         };
-        let names = options.extras.as_ref().map_or(&NO_NAMES, |it| &it.names);
-        if let Some(winner) = self.staged_keys.winner_over(names, id) {
-            return self.give_way(winner, arrival, now);
-        }
-        let entered_as = self.arrive(names, arrival, then, now);
-        self.staged_keys.overtake(names, id, entered_as);
-        entered_as
+        (&extras.names, arrival)
     }
 
     pub(super) fn enter_plain(&mut self, stamp: Stamp, payload: &mut Option<T>) {
@@ -103,53 +122,66 @@ impl<T> Engine<T> {
 
     /// Turns a sender's delay and TTL into deadlines.
     #[inline(always)]
-    fn first_progress(&self, options: &SendOptions, now: &Now) -> Progress {
-        let extras = options.extras.as_ref();
-        let (delay, ttl) = extras.map_or((Time::ZERO, Time::NEVER), |it| (it.delay, it.ttl));
-        let is_timed = delay != Time::ZERO || ttl != Time::NEVER || self.journal.is_on();
-        let due = if is_timed {
-            now.get().plus(delay)
-        } else {
-            Time::ZERO
-        };
-        Progress {
-            stage: Stage::Waiting,
-            priority: options.priority,
-            rank: extras.map_or(0, |extras| extras.rank),
-            attempts: Attempts::default(),
-            due: if delay == Time::ZERO { Time::ZERO } else { due },
-            expires: due.plus(ttl),
-            ready_since: due,
+    fn first_terms(&self, stamp: Stamp, extras: &Extras, now: &Now) -> Terms {
+        let mut terms = Terms::plain(stamp);
+        terms.rank = extras.rank;
+        if extras.delay != Time::ZERO || extras.ttl != Time::NEVER || self.journal.is_on() {
+            terms.ready_since = now.get().plus(extras.delay);
+            terms.expires = terms.ready_since.plus(extras.ttl);
+            if extras.delay != Time::ZERO {
+                terms.due = terms.ready_since;
+            }
         }
+        terms
     }
 
-    /// Takes in a message that has been waiting since `then`, and returns the id that it has here.
+    /// Takes in a new message that has been waiting since `then`, and returns its id.
     #[inline(always)]
-    pub(super) fn arrive(
+    pub(super) fn add(
+        &mut self,
+        names: &Names,
+        mut arrival: Arrival<'_, T>,
+        then: &Now,
+        now: &Now,
+    ) -> MessageId {
+        let slot = self.create(arrival.terms, names, arrival.payload, arrival.size);
+        if arrival.tracker.is_some() {
+            self.messages[slot].tracker = arrival.take_tracker();
+        }
+        if let Some(attempts) = arrival.attempts {
+            self.messages[slot].attempts.clone_from(attempts);
+        }
+        self.enqueue_as_of(slot, then, now);
+        arrival.terms.stamp.id()
+    }
+
+    /// The same for one that may replace another. Returns the id that it has here.
+    #[inline(never)]
+    pub(super) fn coalesce(
         &mut self,
         names: &Names,
         arrival: Arrival<'_, T>,
         then: &Now,
         now: &Now,
     ) -> MessageId {
-        if let Some(older) = self.to_be_replaced(names) {
-            return self.replace(older, arrival, now);
+        let id = arrival.terms.stamp.id();
+        if let Some(winner) = self.staged_keys.winner_over(names, id) {
+            return self.give_way(winner, arrival, now);
         }
-        let slot = self.create(arrival.id, names, arrival.progress, arrival.size);
-        if let Some(tracker) = arrival.tracker {
-            self.messages[slot].tracker = Some(tracker);
-        }
-        self.put_payload(slot, arrival.payload);
-        self.enqueue_as_of(slot, then, now);
-        arrival.id
+        let entered_as = match self.to_be_replaced(names) {
+            Some(older) => self.replace(older, arrival, now),
+            None => self.add(names, arrival, then, now),
+        };
+        self.staged_keys.overtake(names, id, entered_as);
+        entered_as
     }
 
     /// The newest wins: a waiting message takes over what a later send with its key brings.
-    fn replace(&mut self, slot: Slot, arrival: Arrival<'_, T>, now: &Now) -> MessageId {
+    fn replace(&mut self, slot: Slot, mut arrival: Arrival<'_, T>, now: &Now) -> MessageId {
         self.counts.end(Outcome::Replaced, 1);
         let message = &mut self.messages[slot];
-        let (id, new) = (message.stamp.id(), arrival.progress);
-        if let Some(tracker) = std::mem::replace(&mut message.tracker, arrival.tracker) {
+        let (id, new) = (message.terms.stamp.id(), arrival.terms);
+        if let Some(tracker) = std::mem::replace(&mut message.tracker, arrival.take_tracker()) {
             self.effects
                 .push(Effect::Resolve(tracker, Outcome::Replaced));
         }
@@ -163,8 +195,8 @@ impl<T> Engine<T> {
         }
 
         let message = &self.messages[slot];
-        let priority = message.stamp.priority().max(new.priority);
-        let due = Some(message.due.min(new.due)).filter(|due| !now.has_reached(*due));
+        let priority = message.terms.stamp.priority().max(new.stamp.priority());
+        let due = Some(message.terms.due.min(new.due)).filter(|due| !now.has_reached(*due));
         // The TTL runs from the end of the delay, which may now be sooner.
         let expires = if arrival.ttl == Time::NEVER || now.has_reached(new.due) {
             new.expires
@@ -172,17 +204,17 @@ impl<T> Engine<T> {
             due.unwrap_or_else(|| now.get()).plus(arrival.ttl)
         };
         self.revise(slot, priority, now, |message| {
-            (message.due, message.expires) = (due.unwrap_or(Time::ZERO), expires);
-            message.ready_since = due.unwrap_or(message.ready_since);
-            (message.rank, message.token, message.coalesces) = (new.rank, 0, true);
+            (message.terms.due, message.terms.expires) = (due.unwrap_or(Time::ZERO), expires);
+            message.terms.ready_since = due.unwrap_or(message.terms.ready_since);
+            (message.terms.rank, message.terms.token, message.coalesces) = (new.rank, 0, true);
             message.attempts = Attempts {
                 crashes: message.attempts.crashes.min(SUSPECT),
-                ..new.attempts
+                ..arrival.attempts.cloned().unwrap_or_default()
             };
         });
         self.journal.record(|| Change::Replaced {
             id,
-            from: arrival.id,
+            from: new.stamp.id(),
             progress: self.messages[slot].progress(),
         });
         if now.has_reached(expires) {
@@ -194,17 +226,18 @@ impl<T> Engine<T> {
 
     /// A later send with its key has finished first, so it counts as replaced by that one.
     #[cold]
-    fn give_way(&mut self, winner: MessageId, arrival: Arrival<'_, T>, now: &Now) -> MessageId {
+    fn give_way(&mut self, winner: MessageId, mut arrival: Arrival<'_, T>, now: &Now) -> MessageId {
         self.counts.end(Outcome::Replaced, 1);
         let resolve = |tracker| Effect::Resolve(tracker, Outcome::Replaced);
-        self.effects.extend(arrival.tracker.map(resolve));
-        self.journal.record(|| Change::Gone(arrival.id));
+        self.effects.extend(arrival.take_tracker().map(resolve));
+        self.journal
+            .record(|| Change::Gone(arrival.terms.stamp.id()));
         if let Some(slot) = self.find_waiting(winner) {
-            let (message, older) = (&self.messages[slot], arrival.progress);
-            let priority = message.stamp.priority().max(older.priority);
-            let due = Some(message.due.min(older.due)).filter(|due| !now.has_reached(*due));
+            let (message, older) = (&self.messages[slot], arrival.terms);
+            let priority = message.terms.stamp.priority().max(older.stamp.priority());
+            let due = Some(message.terms.due.min(older.due)).filter(|due| !now.has_reached(*due));
             self.revise(slot, priority, now, |message| {
-                message.due = due.unwrap_or(Time::ZERO)
+                message.terms.due = due.unwrap_or(Time::ZERO)
             });
             self.record_progress(slot);
         }
@@ -220,10 +253,9 @@ impl<T> Engine<T> {
     ) -> Vec<NewMessage> {
         let (mut groups, mut keys) = (Vec::new(), Vec::new());
         let stored = messages.iter().enumerate().map(|(index, message)| {
-            let (id, names) = (
-                permit.first_id.plus(index),
-                message.names().unwrap_or(&NO_NAMES),
-            );
+            let (id, options) = (permit.first_id.plus(index), &message.options);
+            let extras = options.extras.as_ref().unwrap_or(Extras::NONE);
+            let (stamp, names) = (Stamp::new(id, options.priority), &extras.names);
             if let Some(name) = &names.group {
                 let group = self.groups.acquire(name);
                 self.groups[group].keep_place(id);
@@ -234,7 +266,9 @@ impl<T> Engine<T> {
             NewMessage {
                 id,
                 names: names.clone(),
-                progress: self.first_progress(&message.options, now),
+                progress: self
+                    .first_terms(stamp, extras, now)
+                    .progress(Attempts::default()),
                 size: message.size,
             }
         });

@@ -112,7 +112,14 @@ impl<T> Engine<T> {
         *budget > 0 || !tenants_are_behind
     }
 
-    fn fire(&mut self, Timer { slot, event, .. }: Timer, then: &Now) {
+    fn fire(
+        &mut self,
+        Timer {
+            slot, event, lane, ..
+        }: Timer,
+        then: &Now,
+    ) {
+        self.read_ahead_of_timers(lane);
         match event {
             Event::Expiry => self.expire(slot, then),
             Event::AckTimeout => self.time_out(slot, then),

@@ -3,7 +3,7 @@
 use crate::engine::admission::Scope;
 use crate::engine::groups::GroupId;
 use crate::engine::keys::KeyId;
-use crate::engine::messages::{Filing, Message, Place, Slot};
+use crate::engine::messages::{Filing, Message, Place, Slot, Terms};
 use crate::engine::stall::StallChange;
 use crate::engine::tenants::TenantId;
 use crate::engine::{ConsumerId, Effect, Engine};
@@ -77,87 +77,91 @@ impl<T> Engine<T> {
         }
     }
 
-    /// Edits a message, and has every part follow. Nothing else may change its [`Filing`], unless
-    /// it is nowhere.
-    #[inline(always)]
+    /// Edits a message, and has every part follow. Nothing else may change its place, nor those of
+    /// its terms that it is filed by there.
     pub(super) fn change(&mut self, slot: Slot, edit: impl FnOnce(&mut Message<T>)) {
-        self.change_from(self.messages[slot].place, slot, edit);
+        let message = &mut self.messages[slot];
+        let (from, old_terms) = (message.place, message.terms);
+        edit(message);
+        let to = message.place;
+        self.follow_change(slot, from, to, &old_terms);
+    }
+
+    #[inline(never)]
+    fn follow_change(&mut self, slot: Slot, from: Place, to: Place, old_terms: &Terms) {
+        self.refile(slot, from, to, Some(old_terms));
+    }
+
+    /// Moves a message from anywhere.
+    pub(super) fn move_to(&mut self, slot: Slot, to: Place) {
+        self.change(slot, |message| message.place = to);
     }
 
     /// The same for a caller that knows where the message is. Inlined, that leaves only the parts
     /// that this move can concern.
     #[inline(always)]
-    pub(super) fn change_from(
-        &mut self,
-        place: Place,
-        slot: Slot,
-        edit: impl FnOnce(&mut Message<T>),
-    ) {
-        let message = &mut self.messages[slot];
-        let old = Filing {
-            place,
-            ..message.filing(slot)
-        };
-        edit(message);
-        let new = message.filing(slot);
-        let (tenant, group, key) = (message.tenant, message.group, message.key);
-        let crashes = message.attempts.crashes;
-
-        self.follow_in_lanes(old, new, tenant);
-        self.counts.follow(old, new);
-        let alarm = self.timers.follow(old, new);
-        self.set_alarm(alarm);
-        let changes_hands = match (old.place, new.place) {
-            (Place::InFlight { .. }, Place::InFlight { .. }) => false,
-            (Place::Buffered { .. }, Place::Buffered { .. }) => false,
-            (from, to) => from.is_out() || to.is_out(),
-        };
-        if changes_hands {
-            self.consumers.follow(old, new);
-            group.inspect(|group| self.groups[*group].set_out(new.place.is_out()));
-            for place in [old.place, new.place] {
-                if let Place::Buffered { consumer, .. } = place {
-                    self.update_consumer(consumer);
-                }
-            }
-        }
-        if let Some(key) = key {
-            self.keys[key].follow(slot, old.place, new.place);
-            self.update_key(key);
-        }
-        if let Some(tenant) = tenant {
-            self.tenants[tenant].follow(old, new);
-            self.admission.stir(Scope::Tenant(tenant));
-            if changes_hands {
-                self.update_tenant(tenant);
-            }
-        }
-        if let Some(ages) = &mut self.ages {
-            ages.follow(old, new);
-        }
-        if let Some(victims) = &mut self.victims {
-            victims.follow(old, new, tenant);
-        }
-        if crashes > 0 {
-            self.quarantine.follow(old, new, crashes);
+    pub(super) fn move_from(&mut self, from: Place, slot: Slot, to: Place) {
+        if from != to {
+            self.refile(slot, from, to, None);
         }
     }
 
     #[inline(always)]
-    fn follow_in_lanes(&mut self, old: Filing, new: Filing, tenant: Option<TenantId>) {
-        let by_rank = !self.lanes.is_fifo();
-        let (from, to) = (old.position(by_rank), new.position(by_rank));
-        if from == to {
-            return;
+    fn refile(&mut self, slot: Slot, from: Place, to: Place, old_terms: Option<&Terms>) {
+        let message = &mut self.messages[slot];
+        message.place = to;
+        let (message, filing) = (&*message, |place, terms| Filing { slot, place, terms });
+        let old = filing(from, old_terms.unwrap_or(&message.terms));
+        let new = filing(to, &message.terms);
+
+        match message.tenant {
+            Some(tenant) => {
+                let share = self.tenants[tenant].follow(old, new);
+                self.lanes.follow(old, new, Some(share));
+            }
+            None => self.lanes.follow(old, new, None),
         }
-        // In this order, so that a tenant whose only message moves within a lane keeps its turn.
-        if let Some((lane, position)) = to {
-            let share = tenant.map(|tenant| self.tenants[tenant].share());
-            self.lanes.insert(lane, position, share);
+        self.counts.follow(old, new);
+        let alarm = self.timers.follow(old, new);
+        if let Some(ages) = &mut self.ages {
+            ages.follow(old, new);
         }
-        if let Some((lane, position)) = from {
-            let share = tenant.map(|tenant| self.tenants[tenant].share());
-            self.lanes.remove(lane, position, share);
+        if let Some(victims) = &mut self.victims {
+            victims.follow(old, new, message.tenant);
+        }
+        if message.attempts.crashes > 0 {
+            self.quarantine.follow(old, new, message.attempts.crashes);
+        }
+        let changes_hands = match (from, to) {
+            (Place::InFlight { .. }, Place::InFlight { .. }) => false,
+            (Place::Buffered { .. }, Place::Buffered { .. }) => false,
+            _ => from.is_out() || to.is_out(),
+        };
+        if changes_hands {
+            if self.consumers.any_keeps_receipts() || from.is_buffered() || to.is_buffered() {
+                self.consumers.follow(old, new);
+            }
+            if let Some(group) = message.group {
+                self.groups[group].set_out(to.is_out());
+            }
+        }
+
+        let (tenant, key) = (message.tenant, message.key);
+        self.set_alarm(alarm);
+        if let (true, Place::Buffered { consumer, .. }, _)
+        | (true, _, Place::Buffered { consumer, .. }) = (changes_hands, from, to)
+        {
+            self.update_consumer(consumer);
+        }
+        if let Some(key) = key {
+            self.keys[key].follow(slot, from, to);
+            self.update_key(key);
+        }
+        if let Some(tenant) = tenant {
+            self.admission.stir(Scope::Tenant(tenant));
+            if changes_hands {
+                self.update_tenant(tenant);
+            }
         }
     }
 }

@@ -80,8 +80,8 @@ impl<T> Engine<T> {
         let message = &self.messages[slot];
         SavedOptions {
             names: self.names_of(slot),
-            rank: message.rank,
-            timing: Timing::of(message.due, message.expires, now),
+            rank: message.terms.rank,
+            timing: Timing::of(message.terms.due, message.terms.expires, now),
         }
     }
 
@@ -89,15 +89,15 @@ impl<T> Engine<T> {
         let message = &self.messages[slot];
         let waited_until = match message.place {
             _ if self.ages.is_none() => None,
-            Place::InFlight { .. } => Some(message.received_at),
+            Place::InFlight { .. } => Some(message.terms.received_at),
             place => place.is_ready_or_buffered().then(|| now.get()),
         };
         MessageInfo {
             names: self.names_of(slot),
-            rank: message.rank,
-            delay_left: now.until(message.due),
-            ttl_left: now.until(message.expires),
-            waited: waited_until.map(|end| message.ready_since.until(end)),
+            rank: message.terms.rank,
+            delay_left: now.until(message.terms.due),
+            ttl_left: now.until(message.terms.expires),
+            waited: waited_until.map(|end| message.terms.ready_since.until(end)),
         }
     }
 
@@ -113,7 +113,7 @@ impl<T> Engine<T> {
         let waiting = self.messages.iter();
         let waiting =
             waiting.filter(|(_, message)| message.place.is_waiting() && !self.is_released());
-        let others = waiting.map(|(slot, it)| (it.filing(slot).lane(), it.stamp.id(), slot));
+        let others = waiting.map(|(slot, it)| (it.lane(), it.terms.stamp.id(), slot));
         let plain = Priority::ALL.map(|lane| {
             let plain = self.lanes.plain(lane).iter();
             plain.map(|(stamp, payload)| (*stamp, payload))
@@ -127,7 +127,7 @@ impl<T> Engine<T> {
                 info: MessageInfo::PLAIN,
             },
             Listed::Other(slot) => Peek {
-                stamp: self.messages[slot].stamp,
+                stamp: self.messages[slot].terms.stamp,
                 failures: self.messages[slot].attempts.failures,
                 payload: self.messages[slot].payload.as_ref(),
                 info: self.info_of(slot, &now),
@@ -143,8 +143,8 @@ impl<T> Engine<T> {
         let slots = self.ages.iter().flat_map(|ages| ages.in_flight());
         slots.map(move |slot| {
             let message = &self.messages[slot];
-            let age = Time::until(message.received_at, now.get());
-            (message.stamp, self.info_of(slot, &now), age)
+            let age = Time::until(message.terms.received_at, now.get());
+            (message.terms.stamp, self.info_of(slot, &now), age)
         })
     }
 

@@ -7,6 +7,7 @@
 //! | [`place`] | whether a waiting message is ready, delayed or held |
 //! | [`follow`] | what else changes when a message moves |
 //! | [`receive`] | who gets which message |
+//! | [`read_ahead`] | which messages are fetched into the cache |
 //! | [`wait`] | why a consumer gets none |
 //! | [`settle`] | how a delivery ends |
 //! | [`fall_due`] | what the passing of time does |
@@ -26,6 +27,7 @@ mod fall_due;
 mod follow;
 mod inspect;
 mod place;
+mod read_ahead;
 mod receive;
 mod restore;
 mod settle;
@@ -34,6 +36,7 @@ mod withdraw;
 
 pub(crate) use admit::{NotAdmitted, Outgoing};
 pub(super) use enter::Staged;
+pub(super) use read_ahead::Countdown;
 pub(crate) use settle::Verdict;
 pub(crate) use wait::Obstacle;
 pub(crate) use withdraw::Draining;

@@ -1,74 +1,53 @@
 //! Where a message is. It is [created](Engine::create) once, [enqueued](Engine::enqueue) and
 //! received or [taken out](Engine::take_out) any number of times, and [retired](Engine::retire) once.
 
-use crate::engine::messages::{Message, Place, Slot};
+use crate::engine::memory_limit::MemoryLimit;
+use crate::engine::messages::{Message, Place, Slot, Terms};
 use crate::engine::{Effect, Engine, Event};
 use crate::types::id::Stamp;
 use crate::types::key::Names;
-use crate::types::record::{Attempts, Change, Progress, Stage};
+use crate::types::options::Extras;
+use crate::types::record::Change;
 use crate::types::time::{Now, Time};
 use crate::{DeadReason, MessageId, Outcome, Priority};
 
 impl<T> Engine<T> {
-    /// Gives a message its slot. It is nowhere yet, and has no payload.
+    /// Gives a message its slot. It is nowhere yet.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn create(
         &mut self,
-        id: MessageId,
+        terms: Terms,
         names: &Names,
-        progress: Progress,
+        payload: &mut Option<T>,
         size: u32,
     ) -> Slot {
-        let tenants = self.tenants.names_mut();
-        let tenant = names.tenant.as_ref().map(|name| tenants.acquire(name));
-        let group = names.group.as_ref().map(|name| self.groups.acquire(name));
-        let key = names.key.as_ref().map(|name| self.keys.acquire(name));
-        tenant.inspect(|tenant| self.update_tenant(*tenant));
-        self.messages.insert(id, |block| Message {
-            stamp: Stamp::new(id, progress.priority),
-            place: Place::Nowhere,
-            payload: None,
-            size,
-            tenant,
-            group,
-            key,
-            coalesces: names.coalesces,
-            rank: progress.rank,
-            due: progress.due,
-            expires: progress.expires,
-            attempts: progress.attempts,
-            token: 0,
-            ready_since: progress.ready_since,
-            received_at: Time::ZERO,
-            tracker: None,
-            block,
-        })
+        let (slot, message) = self.messages.insert(terms);
+        message.size = size;
+        swap_payload(message, payload, &mut self.memory);
+        if let Some(name) = &names.group {
+            message.group = Some(self.groups.acquire(name));
+        }
+        if let Some(name) = &names.key {
+            (message.key, message.coalesces) = (Some(self.keys.acquire(name)), names.coalesces);
+        }
+        if let Some(name) = &names.tenant {
+            let tenant = *message
+                .tenant
+                .insert(self.tenants.names_mut().acquire(name));
+            self.update_tenant(tenant);
+        }
+        slot
     }
 
     /// Gives a slot to a message that was plain until now.
     pub(super) fn create_for_plain(&mut self, stamp: Stamp, payload: &mut Option<T>) -> Slot {
-        let progress = Progress {
-            stage: Stage::Waiting,
-            priority: stamp.priority(),
-            rank: 0,
-            attempts: Attempts::default(),
-            due: Time::ZERO,
-            expires: Time::NEVER,
-            ready_since: Time::ZERO,
-        };
-        let slot = self.create(stamp.id(), &Names::default(), progress, 0);
-        self.put_payload(slot, payload);
-        slot
+        self.create(Terms::plain(stamp), &Extras::NONE.names, payload, 0)
     }
 
-    /// Swaps a message's payload with the caller's, who drops what is left outside the lock. Past
-    /// the memory limit the message gets none, since it is on disk.
+    /// See [`swap_payload`].
     #[inline(always)]
     pub(super) fn put_payload(&mut self, slot: Slot, payload: &mut Option<T>) {
-        let message = &mut self.messages[slot];
-        if message.payload.is_some() || payload.is_some() && self.memory.admit(message.size) {
-            std::mem::swap(&mut message.payload, payload);
-        }
+        swap_payload(&mut self.messages[slot], payload, &mut self.memory);
     }
 
     /// The payload of a message, to be taken out. It no longer counts against the memory limit.
@@ -103,22 +82,22 @@ impl<T> Engine<T> {
 
     /// The one way in, for a send, a return, a redrive and a restore. Says whether the message now
     /// waits: it may have expired, or have to give way to a newer one.
-    #[inline]
     pub(super) fn enqueue(&mut self, slot: Slot, now: &Now) -> bool {
         self.enqueue_as_of(slot, now, now)
     }
 
     /// The same for a message that has been waiting since `then`.
+    #[inline(always)]
     pub(super) fn enqueue_as_of(&mut self, slot: Slot, then: &Now, now: &Now) -> bool {
         let message = &mut self.messages[slot];
-        if now.has_reached(message.expires) {
+        if now.has_reached(message.terms.expires) {
             self.die(slot, DeadReason::Expired, now);
             return false;
         }
-        if now.has_reached(message.due) {
-            message.due = Time::ZERO;
+        if now.has_reached(message.terms.due) {
+            message.terms.due = Time::ZERO;
         }
-        let (stamp, due, group) = (message.stamp, message.due, message.group);
+        let (stamp, due, group) = (message.terms.stamp, message.terms.due, message.group);
         if let Some(key) = message.key
             && let Some(other) = self.keys[key].waiting()
         {
@@ -130,17 +109,16 @@ impl<T> Engine<T> {
             self.messages[slot].key = None;
             self.keys.release(key);
         }
-        let moved = group.map(|group| {
-            self.groups[group].join(stamp, slot);
-            self.groups[group].update_front()
-        });
+        let mut moved = [None; 2];
+        if let Some(group) = group {
+            let group = &mut self.groups[group];
+            group.join(stamp, slot);
+            moved = group.update_front();
+        }
         self.place_from(Place::Nowhere, slot, due, then);
-        if let (Some(group), Some(moved)) = (group, moved) {
-            self.follow_group(
-                group,
-                moved.map(|other| other.filter(|it| *it != slot)),
-                then,
-            );
+        if let Some(group) = group {
+            let others = moved.map(|other| other.filter(|it| *it != slot));
+            self.follow_group(group, others, then);
         }
         true
     }
@@ -161,44 +139,46 @@ impl<T> Engine<T> {
     /// Decides how a message waits, and moves it there.
     #[inline]
     pub(super) fn place(&mut self, slot: Slot, now: &Now) {
-        self.place_with(slot, self.messages[slot].due, now);
+        self.place_with(slot, self.messages[slot].terms.due, now);
     }
 
     pub(super) fn end_delay(&mut self, slot: Slot, now: &Now) {
         self.place_with(slot, Time::ZERO, now);
+        // Only now, since its timer was filed by that.
+        self.messages[slot].terms.due = Time::ZERO;
     }
 
     fn place_with(&mut self, slot: Slot, due: Time, now: &Now) {
-        self.place_from(self.messages[slot].place, slot, due, now);
+        // The usual cases each get the code that they need, and no more.
+        match self.messages[slot].place {
+            Place::Held => self.place_from(Place::Held, slot, due, now),
+            old => self.place_from(old, slot, due, now),
+        }
     }
 
     #[inline(always)]
     fn place_from(&mut self, old: Place, slot: Slot, due: Time, now: &Now) {
-        let message = &self.messages[slot];
-        let stamp = message.stamp;
+        let message = &mut self.messages[slot];
+        let stamp = message.terms.stamp;
         let lane = match message.group {
             Some(group) => self.groups[group].lane_of(slot),
             None => Some(stamp.priority()),
         };
-        let place = match lane {
-            _ if due != Time::ZERO => Place::Delayed {
-                lane: lane.unwrap_or(stamp.priority()),
-            },
-            _ if message.key.is_some_and(|key| self.keys[key].is_running()) => Place::Held,
-            Some(lane) => self.ready_in(lane, stamp, old),
-            None => Place::Held,
+        let key_is_running = || message.key.is_some_and(|key| self.keys[key].is_running());
+        let Some(lane) = lane.filter(|_| due == Time::ZERO && !key_is_running()) else {
+            let lane = lane.unwrap_or(stamp.priority());
+            return match due {
+                Time::ZERO => self.move_from(old, slot, Place::Held),
+                _ => self.move_from(old, slot, Place::Delayed { lane }),
+            };
         };
-        if place == old {
-            return;
+        if self.ages.is_some() && !old.is_ready_or_buffered() {
+            message.terms.ready_since = now.get();
         }
-        let becomes_ready = place.is_ready_or_buffered() && !old.is_ready_or_buffered();
-        let since = (becomes_ready && self.ages.is_some()).then(|| now.get());
-        self.change_from(old, slot, |message| {
-            (message.place, message.due) = (place, due);
-            message.ready_since = since.unwrap_or(message.ready_since);
-        });
+        let (after, pull) = self.spot_in(lane, stamp, old);
+        self.move_from(old, slot, Place::Ready { lane, after, pull });
         // A restart could not work out when this was.
-        if becomes_ready && old == Place::Held {
+        if old == Place::Held {
             self.record_progress(slot);
         }
     }
@@ -206,18 +186,21 @@ impl<T> Engine<T> {
     /// A message that its group pulls forward joins the back of the higher lane. By its id, a long
     /// group would go before every urgent message that came after its first.
     #[inline(always)]
-    fn ready_in(&mut self, lane: Priority, stamp: Stamp, old: Place) -> Place {
-        let (after, pull) = match old {
+    fn spot_in(&mut self, lane: Priority, stamp: Stamp, old: Place) -> (MessageId, u32) {
+        match old {
             _ if lane == stamp.priority() || self.lanes.is_fifo() => (stamp.id(), 0),
-            Place::Ready { lane: same, .. } if same == lane => return old,
+            Place::Ready {
+                lane: same,
+                after,
+                pull,
+            } if same == lane => (after, pull),
             _ => {
                 let (last_id, (pulled_at, pulls)) = (MessageId(self.next_id.0 - 1), self.pulls);
                 let earlier = if pulled_at == last_id { pulls } else { 0 };
                 self.pulls = (last_id, earlier.saturating_add(1));
                 self.pulls
             }
-        };
-        Place::Ready { lane, after, pull }
+        }
     }
 
     /// The one way out of waiting besides a receive. The message is then nowhere.
@@ -225,16 +208,17 @@ impl<T> Engine<T> {
     pub(super) fn take_out(&mut self, slot: Slot) {
         let message = &self.messages[slot];
         if let Some(group) = message.group {
-            self.groups[group].leave(message.stamp, slot);
+            self.groups[group].leave(message.terms.stamp, slot);
         }
-        self.change(slot, |message| message.place = Place::Nowhere);
+        self.move_to(slot, Place::Nowhere);
     }
 
     /// Ends a message that is nowhere, and whose payload nobody wants.
     #[inline(always)]
     pub(super) fn finish(&mut self, slot: Slot, outcome: Outcome, now: &Now) {
         let message = &self.messages[slot];
-        self.journal.record(|| Change::Gone(message.stamp.id()));
+        self.journal
+            .record(|| Change::Gone(message.terms.stamp.id()));
         if message.payload.is_some() {
             self.discard_payload(slot);
         }
@@ -242,6 +226,7 @@ impl<T> Engine<T> {
     }
 
     /// Frees a message that is nowhere and has no payload, and lets those behind it go on.
+    #[inline]
     pub(super) fn retire(&mut self, slot: Slot, outcome: Outcome, now: &Now) {
         self.counts.end(outcome, 1);
         let message = &mut self.messages[slot];
@@ -269,10 +254,20 @@ impl<T> Engine<T> {
         }
     }
 
+    #[inline(always)]
     pub(super) fn record_progress(&mut self, slot: Slot) {
         self.journal.record(|| {
             let message = &self.messages[slot];
-            Change::Progress(message.stamp.id(), message.progress())
+            Change::Progress(message.terms.stamp.id(), message.progress())
         });
+    }
+}
+
+/// Swaps a message's payload with the caller's, who drops what is left outside the lock. Past the
+/// memory limit the message gets none, since it is on disk.
+#[inline(always)]
+fn swap_payload<T>(message: &mut Message<T>, payload: &mut Option<T>, memory: &mut MemoryLimit) {
+    if message.payload.is_some() || payload.is_some() && memory.admit(message.size) {
+        std::mem::swap(&mut message.payload, payload);
     }
 }

@@ -8,9 +8,7 @@ use crate::engine::{ConsumerId, Engine, Hand, Receipt, SLICE, Snapshot};
 use crate::types::id::Stamp;
 use crate::types::record::Change;
 use crate::types::time::{Now, Time};
-use crate::{
-    AckMode, ConfigError, ConsumerConfig, Dispatch, MessageInfo, Order, Outcome, Priority,
-};
+use crate::{AckMode, ConfigError, ConsumerConfig, Dispatch, Order, Outcome, Priority};
 
 impl<T> Engine<T> {
     pub(crate) fn attach(&mut self, config: ConsumerConfig) -> Result<ConsumerId, ConfigError> {
@@ -167,6 +165,7 @@ impl<T> Engine<T> {
         let Some(next) = self.lanes.choose(floor) else {
             return false;
         };
+        self.read_ahead_in(next.lane);
         let slot = match next.slot {
             Some(slot) if self.expires_now(slot, now) || self.quarantines(slot) => return true,
             Some(slot) => slot,
@@ -182,7 +181,7 @@ impl<T> Engine<T> {
 
     pub(super) fn first_buffered(&self, consumer: ConsumerId) -> Option<(Slot, Priority)> {
         let &(_, slot) = self.consumers[consumer].buffer().first()?;
-        Some((slot, self.messages[slot].stamp.priority()))
+        Some((slot, self.messages[slot].terms.stamp.priority()))
     }
 
     /// Whether a later ack or an ack timeout could end this consumer's deliveries.
@@ -198,7 +197,7 @@ impl<T> Engine<T> {
     /// However late the timer thread may be, an expired message does not go out.
     #[inline]
     fn expires_now(&mut self, slot: Slot, now: &Now) -> bool {
-        let has_expired = now.has_reached(self.messages[slot].expires);
+        let has_expired = now.has_reached(self.messages[slot].terms.expires);
         if has_expired {
             self.expire(slot, now);
         }
@@ -214,11 +213,6 @@ impl<T> Engine<T> {
             self.move_to(slot, Place::Quarantined);
         }
         must_wait
-    }
-
-    #[inline(never)]
-    fn move_to(&mut self, slot: Slot, place: Place) {
-        self.change(slot, |message| message.place = place);
     }
 
     /// Takes the first plain message out of its lane, and gives it a slot.
@@ -253,7 +247,7 @@ impl<T> Engine<T> {
         now: &Now,
     ) {
         let message = &mut self.messages[slot];
-        let (stamp, place, tenant) = (message.stamp, message.place, message.tenant);
+        let (stamp, place, tenant) = (message.terms.stamp, message.place, message.tenant);
         let token = self.next_token;
         self.next_token += 1;
         let mut receipt = Receipt {
@@ -263,6 +257,11 @@ impl<T> Engine<T> {
             token,
             snapshot: None,
         };
+        message.terms.token = token;
+        message.attempts.just_failed = false;
+        if self.ages.is_some() {
+            message.terms.received_at = now.get();
+        }
         if let Some(group) = message.group {
             self.groups[group].leave(stamp, slot);
         }
@@ -271,13 +270,14 @@ impl<T> Engine<T> {
             self.tenants
                 .count_delivery(tenant, lane, now, &mut self.journal);
         }
-        let received_at = self.ages.as_ref().map_or(Time::ZERO, |_| now.get());
-        self.change_from(place, slot, |message| {
-            let deadline = Time::NEVER;
-            message.place = Place::InFlight { consumer, deadline };
-            (message.token, message.received_at) = (token, received_at);
-            message.attempts.just_failed = false;
-        });
+        let deadline = Time::NEVER;
+        match place {
+            Place::Ready { after, pull, .. } => {
+                let from = Place::Ready { lane, after, pull };
+                self.move_from(from, slot, Place::InFlight { consumer, deadline });
+            }
+            _ => self.move_to(slot, Place::InFlight { consumer, deadline }),
+        }
         if !place.is_buffered() {
             self.count_turn(tenant, lane);
         }
@@ -296,9 +296,14 @@ impl<T> Engine<T> {
         }
     }
 
+    /// `None` if there is nothing to tell.
+    #[inline(always)]
     fn snapshot(&self, slot: Slot, now: &Now) -> Option<Box<Snapshot>> {
-        let (info, expires) = (self.info_of(slot, now), self.messages[slot].expires);
-        (info != MessageInfo::PLAIN).then(|| Box::new(Snapshot { info, expires }))
+        let message = &self.messages[slot];
+        (message.has_options() || self.ages.is_some()).then(|| {
+            let (info, expires) = (self.info_of(slot, now), message.terms.expires);
+            Box::new(Snapshot { info, expires })
+        })
     }
 
     /// Counts a message that has left `lane` against its tenant's turn there.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::enter::Arrival;
 use crate::config::Limits;
 use crate::engine::counts::Total;
-use crate::engine::messages::Slot;
+use crate::engine::messages::{Slot, Terms};
 use crate::engine::throttle::Pause;
 use crate::engine::{Dead, Engine, Letter};
 use crate::types::id::Stamp;
@@ -149,21 +149,22 @@ impl<T> Engine<T> {
         }
         let then = now.rewound_to(progress.ready_since.max(progress.due).min(now.get()));
         let arrival = Arrival {
-            id: record.id,
+            terms: Terms::restored(record.id, &progress),
             ttl: Time::ZERO.after(progress.due.until(progress.expires)),
-            progress,
             payload: &mut record.payload,
             size: record.size,
-            tracker: None,
+            tracker: &mut None,
+            attempts: Some(&progress.attempts),
         };
-        self.arrive(&record.names, arrival, &then, now);
+        self.coalesce(&record.names, arrival, &then, now);
         record.payload.into_iter().for_each(|it| self.discard(it));
     }
 
     /// Gives a slot to a message that was in flight when its process died.
     fn restore_interrupted(&mut self, mut record: Record<T>) -> Slot {
-        let slot = self.create(record.id, &record.names, record.progress, record.size);
-        self.put_payload(slot, &mut record.payload);
+        let terms = Terms::restored(record.id, &record.progress);
+        let slot = self.create(terms, &record.names, &mut record.payload, record.size);
+        self.messages[slot].attempts = record.progress.attempts;
         record.payload.into_iter().for_each(|it| self.discard(it));
         slot
     }

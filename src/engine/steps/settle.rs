@@ -41,7 +41,7 @@ impl<T> Engine<T> {
     #[inline]
     fn find_delivered(&self, receipt: &Receipt) -> Option<(Slot, Place)> {
         let message = self.messages.get(receipt.slot?)?;
-        (message.token == receipt.token).then_some((receipt.slot?, message.place))
+        (message.terms.token == receipt.token).then_some((receipt.slot?, message.place))
     }
 
     #[inline]
@@ -107,7 +107,7 @@ impl<T> Engine<T> {
             unreachable!("only what is in flight lands");
         };
         let place = Place::InFlight { consumer, deadline };
-        self.change_from(place, slot, |message| message.place = Place::Nowhere);
+        self.move_from(place, slot, Place::Nowhere);
         self.end_deliveries(consumer, 1);
         consumer
     }
@@ -151,7 +151,8 @@ impl<T> Engine<T> {
     fn keep_in_flight(&mut self, consumer: ConsumerId, slot: Slot, now: &Now) {
         let message = &self.messages[slot];
         let (group, key) = (message.group, message.key);
-        self.consumers.keep_dropped(consumer, message.token, slot);
+        self.consumers
+            .keep_dropped(consumer, message.terms.token, slot);
         if let Some(group) = group {
             self.groups[group].set_dropped(consumer);
             self.update_group(group, now);
@@ -177,7 +178,7 @@ impl<T> Engine<T> {
     #[inline(never)]
     fn fail_in_flight(&mut self, slot: Slot, failure: &Failure, late_ack: Token, now: &Now) {
         let consumer = self.land(slot);
-        self.messages[slot].token = late_ack;
+        self.messages[slot].terms.token = late_ack;
         self.fail(slot, failure, now);
         self.update_consumer(consumer);
     }
@@ -198,7 +199,7 @@ impl<T> Engine<T> {
             }
             Retry::After(wait) | Retry::Uncounted(wait) => wait,
             Retry::AfterBackoff => {
-                let seed = self.surroundings.jitter_seed ^ message.stamp.id().0 << 8;
+                let seed = self.surroundings.jitter_seed ^ message.terms.stamp.id().0 << 8;
                 let random = || fastrand::Rng::with_seed(seed ^ u64::from(failures)).u64(..);
                 self.config.backoff.wait(failures, random)
             }
@@ -209,7 +210,7 @@ impl<T> Engine<T> {
     /// Spends an attempt, and has the message wait again.
     pub(super) fn retry(&mut self, slot: Slot, wait: Duration, now: &Now) {
         let message = &mut self.messages[slot];
-        if now.has_reached(message.expires) {
+        if now.has_reached(message.terms.expires) {
             return self.die(slot, DeadReason::Expired, now);
         }
         message.attempts.failures = message.attempts.failures.saturating_add(1);
@@ -217,7 +218,7 @@ impl<T> Engine<T> {
         if self.requeue(slot, wait, now) {
             self.counts.add(Total::Retried, 1);
             let message = &self.messages[slot];
-            let (stamp, attempts) = (message.stamp, message.attempts.clone());
+            let (stamp, attempts) = (message.terms.stamp, message.attempts.clone());
             self.trace(|| Event::Retry {
                 stamp,
                 failures: attempts.failures,
@@ -230,7 +231,7 @@ impl<T> Engine<T> {
     /// Enqueues a message that has changed since it was stored, and says whether it now waits.
     pub(super) fn requeue(&mut self, slot: Slot, wait: Duration, now: &Now) -> bool {
         if !wait.is_zero() {
-            self.messages[slot].due = now.get().after(wait);
+            self.messages[slot].terms.due = now.get().after(wait);
         }
         let waits = self.enqueue(slot, now);
         if waits {
@@ -270,16 +271,15 @@ impl<T> Engine<T> {
     }
 
     fn set_deadline(&mut self, slot: Slot, at: Time) {
-        self.change(slot, |message| {
-            if let Place::InFlight { deadline, .. } = &mut message.place {
-                *deadline = at;
-            }
-        });
+        if let Place::InFlight { consumer, deadline } = self.messages[slot].place {
+            let flight = |deadline| Place::InFlight { consumer, deadline };
+            self.move_from(flight(deadline), slot, flight(at));
+        }
     }
 
     pub(super) fn time_out(&mut self, slot: Slot, now: &Now) {
         let message = &self.messages[slot];
-        let (stamp, token, tenant) = (message.stamp, message.token, message.tenant);
+        let (stamp, token, tenant) = (message.terms.stamp, message.terms.token, message.tenant);
         if let Place::InFlight { consumer, .. } = message.place
             && let Some(handler) = self.consumers[consumer].handler()
             && *handler == Handler::Running(token)

@@ -104,7 +104,7 @@ impl<T> Engine<T> {
         let taken = slots.into_iter().map(|slot| {
             let lane = self.lane_before_drain(slot, &mut draining.fronts);
             let (options, message) = (self.saved_options(slot, now), &self.messages[slot]);
-            let (stamp, attempts) = (message.stamp, message.attempts.clone());
+            let (stamp, attempts) = (message.terms.stamp, message.attempts.clone());
             let leftover = Leftover {
                 id: stamp.id(),
                 payload: self.withdraw(slot, now),
@@ -128,12 +128,12 @@ impl<T> Engine<T> {
         let front = message.group.and_then(|group| {
             *fronts.entry(group).or_insert_with(|| {
                 let front = self.groups[group].front()?;
-                Some((front, self.messages[front].filing(front).lane()))
+                Some((front, self.messages[front].lane()))
             })
         });
         match front {
             Some((front, lane)) if front == slot => lane,
-            _ => message.stamp.priority(),
+            _ => message.terms.stamp.priority(),
         }
     }
 
@@ -152,7 +152,7 @@ impl<T> Engine<T> {
             let Some(page) = self.messages.page(*next_page) else {
                 return (slots, true);
             };
-            let waiting = page.filter(|(_, it)| it.place.is_waiting() && it.stamp.id() < end);
+            let waiting = page.filter(|(_, it)| it.place.is_waiting() && it.terms.stamp.id() < end);
             slots.extend(waiting.map(|(slot, _)| slot));
             *next_page += 1;
             if slots.len() >= SLICE {
