@@ -1,6 +1,6 @@
 use std::{fmt, mem, slice, vec};
 
-use super::delivery::verdict_of_a_drop;
+use super::delivery::{UNSETTLED, verdict_of_a_drop};
 use crate::engine::{Hand, Verdict};
 use crate::runtime::Link;
 use crate::{Delivery, Failure, SettleError};
@@ -28,11 +28,13 @@ use crate::{Delivery, Failure, SettleError};
 #[must_use = "dropping a batch is a nack of every message"]
 pub struct Batch<T> {
     hand: Hand<T>,
-    link: Link<T>,
+    /// `None` once the batch is acked or taken apart.
+    link: Option<Link<T>>,
 }
 
 impl<T> Batch<T> {
     pub(super) fn new(link: Link<T>, hand: Hand<T>) -> Self {
+        let link = Some(link);
         Self { hand, link }
     }
 
@@ -57,8 +59,10 @@ impl<T> Batch<T> {
     ///
     /// As for [`Delivery::ack`], if it fails for any message. The others are acked all the same.
     pub fn ack(mut self) -> Result<Vec<T>, SettleError> {
-        let hand = mem::take(&mut self.hand);
-        self.link.ack(&hand.receipts).map(|()| hand.payloads)
+        let link = self.link.take().expect(UNSETTLED);
+        let acked = link.ack(&self.hand);
+        link.recycle();
+        acked.map(|()| mem::take(&mut self.hand.payloads))
     }
 
     /// [Fails](Delivery::fail) every message with the same [`Failure`]. Each spends an attempt of
@@ -82,11 +86,11 @@ impl<T> Batch<T> {
     }
 
     fn give_back(&mut self, verdict: &Verdict) -> Result<(), SettleError> {
-        if self.is_empty() {
+        let Some(link) = self.link.as_ref().filter(|_| !self.is_empty()) else {
             return Ok(());
-        }
+        };
         let mut messages: Vec<_> = mem::take(&mut self.hand).into_messages().collect();
-        self.link.give_back(&mut messages, verdict)
+        link.give_back(&mut messages, verdict)
     }
 }
 
@@ -95,10 +99,13 @@ impl<T> IntoIterator for Batch<T> {
     type IntoIter = vec::IntoIter<Delivery<T>>;
 
     fn into_iter(mut self) -> Self::IntoIter {
-        let hand = mem::take(&mut self.hand);
-        let messages = hand.receipts.into_iter().zip(hand.payloads);
-        let deliveries =
-            messages.map(|(receipt, payload)| Delivery::new(self.link.clone(), receipt, payload));
+        let link = self.link.take().expect(UNSETTLED);
+        let deliveries = mem::take(&mut self.hand)
+            .into_messages()
+            .map(|(receipt, payload)| {
+                let payload = payload.expect("a batch has its payloads");
+                Delivery::new(link.clone(), receipt, payload)
+            });
         deliveries.collect::<Vec<_>>().into_iter()
     }
 }

@@ -50,7 +50,7 @@ struct Unsettled<T> {
     link: Link<T>,
 }
 
-const UNSETTLED: &str = "settling consumes the delivery";
+pub(super) const UNSETTLED: &str = "settling consumes the delivery";
 
 impl<T> Delivery<T> {
     #[inline(always)]

@@ -166,10 +166,8 @@ impl<T: Send + 'static> PriorityQueue<T> {
         mut payload: T,
         mut options: SendOptions,
     ) -> Result<MessageId, Box<Outgoing<T>>> {
-        if options.extras.is_none() {
-            let priority = options.priority;
-            // They own nothing, and this spares the hot path a call to find that out.
-            std::mem::forget(options);
+        if options.is_plain() {
+            let priority = options.into_priority();
             match self.shared.send_plain(priority, payload) {
                 Ok(id) => return Ok(id),
                 Err(unsent) => (payload, options) = (unsent, priority.into()),
@@ -209,17 +207,14 @@ impl<T> Parcel<T> {
             mixed: Vec::new(),
         };
         while let Some((payload, options)) = messages.next() {
-            if options.extras.is_some() {
+            if !options.is_plain() {
                 let rest = [(payload, options)].into_iter().chain(messages);
                 parcel.mix();
-                parcel
-                    .mixed
-                    .extend(rest.map(|(payload, options)| Outgoing::new(Some(payload), options)));
+                let widen = |(payload, options)| Outgoing::new(Some(payload), options);
+                parcel.mixed.extend(rest.map(widen));
                 break;
             }
-            let priority = options.priority;
-            std::mem::forget(options);
-            parcel.plain.push((priority, payload));
+            parcel.plain.push((options.into_priority(), payload));
         }
         parcel
     }

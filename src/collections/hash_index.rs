@@ -6,6 +6,7 @@
 use hashbrown::HashTable;
 
 use super::Handle;
+use crate::types::key::widen;
 
 /// The average sizes at which one more table is split off, and at which the last is merged.
 const SPLIT_AT: usize = 3000;
@@ -26,12 +27,6 @@ impl<Of> Default for HashIndex<Of> {
             len: 0,
         }
     }
-}
-
-/// The tables use the low bits of this and the top seven.
-#[inline]
-fn widen(hash: u32) -> u64 {
-    u64::from(hash).wrapping_mul(0x9E37_79B9_7F4A_7C15)
 }
 
 /// Which of `count` tables has `hash`. It goes by bits that the tables do not place entries by.

@@ -167,7 +167,8 @@ impl<T> DeadLetters<T> {
 
     /// Takes out the oldest, unless it died after the one with order `last`.
     pub(super) fn remove_oldest(&mut self, last: u64) -> Option<Box<Dead<T>>> {
-        let dead = self.lend(0..=last)?;
+        self.by_order.first_key().filter(|order| *order <= last)?;
+        let (_, dead) = self.by_order.pop_first()?;
         self.forget(dead.letter.id());
         Some(dead)
     }

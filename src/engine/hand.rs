@@ -52,15 +52,19 @@ impl Receipt {
 /// Messages that were received together. Payloads are kept apart, so that acking a batch hands
 /// them over without a copy.
 pub(crate) struct Hand<T> {
-    pub(crate) receipts: Vec<Receipt>,
+    /// The plain messages that it begins with, which are often all.
+    plain: Vec<Stamp>,
+    /// The messages after those.
+    receipts: Vec<Receipt>,
     pub(crate) payloads: Vec<T>,
-    /// The positions among the receipts of those whose payloads are still only on disk.
+    /// The positions of those whose payloads are still only on disk.
     on_disk: Vec<usize>,
 }
 
 impl<T> Default for Hand<T> {
     fn default() -> Self {
         Self {
+            plain: Vec::new(),
             receipts: Vec::new(),
             payloads: Vec::new(),
             on_disk: Vec::new(),
@@ -71,17 +75,30 @@ impl<T> Default for Hand<T> {
 impl<T> Hand<T> {
     #[inline]
     pub(crate) fn len(&self) -> usize {
-        self.receipts.len()
+        self.plain.len() + self.receipts.len()
     }
 
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
-        self.receipts.is_empty()
+        self.len() == 0
+    }
+
+    /// How many plain messages it begins with, and the receipts of the rest.
+    #[inline]
+    pub(crate) fn receipts(&self) -> (usize, &[Receipt]) {
+        (self.plain.len(), &self.receipts)
     }
 
     pub(crate) fn reserve(&mut self, count: usize) {
-        self.receipts.reserve(count);
+        self.plain.reserve(count);
         self.payloads.reserve(count);
+    }
+
+    /// Takes out the receipt of its only message.
+    #[inline(always)]
+    pub(crate) fn take_receipt(&mut self) -> Receipt {
+        let receipt = (self.receipts.pop()).or_else(|| self.plain.pop().map(Receipt::plain));
+        receipt.expect("a message was received")
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -95,11 +112,17 @@ impl<T> Hand<T> {
 
     #[inline]
     pub(super) fn push_plain(&mut self, messages: impl ExactSizeIterator<Item = (Stamp, T)>) {
-        self.receipts.reserve(messages.len());
+        let (len, start) = (messages.len(), self.plain.len());
+        self.plain.resize(start + len, Stamp::ANY);
+        let mut places = self.plain[start..].iter_mut();
         self.payloads.extend(messages.map(|(stamp, payload)| {
-            self.receipts.push(Receipt::plain(stamp));
+            places.next().into_iter().for_each(|place| *place = stamp);
             payload
         }));
+        if !self.receipts.is_empty() {
+            self.receipts
+                .extend(self.plain.drain(start..).map(Receipt::plain));
+        }
     }
 
     /// Fetches the payloads that are only on disk. If that fails, nothing has changed.
@@ -108,7 +131,7 @@ impl<T> Hand<T> {
             return Ok(());
         }
         let missing = self.on_disk.iter();
-        let loaded = missing.map(|index| load(self.receipts[*index].stamp.id()));
+        let loaded = missing.map(|index| load(self.receipts[*index - self.plain.len()].stamp.id()));
         let mut loaded = loaded.collect::<Result<Vec<_>, _>>()?.into_iter();
         for (receipt, payload) in std::mem::take(self).into_messages() {
             self.push(receipt, &mut payload.or_else(|| loaded.next()));
@@ -120,7 +143,8 @@ impl<T> Hand<T> {
     pub(crate) fn into_messages(self) -> impl Iterator<Item = (Receipt, Option<T>)> {
         let mut payloads = self.payloads.into_iter();
         let mut on_disk = self.on_disk.into_iter().peekable();
-        let receipts = self.receipts.into_iter().enumerate();
+        let plain = self.plain.into_iter().map(Receipt::plain);
+        let receipts = plain.chain(self.receipts).enumerate();
         receipts.map(move |(index, receipt)| match on_disk.next_if_eq(&index) {
             Some(_) => (receipt, None),
             None => (receipt, payloads.next()),

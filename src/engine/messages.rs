@@ -101,8 +101,8 @@ pub(crate) enum Place {
     /// its own priority if its group has pulled it forward; otherwise `after` is its own id.
     Ready {
         lane: Priority,
-        after: MessageId,
         pull: u32,
+        after: MessageId,
     },
     /// It will be ready in `lane`, unless it is held then.
     Delayed {
@@ -183,6 +183,22 @@ impl Filing<'_> {
 }
 
 impl<T> Message<T> {
+    /// How it stood and how it stands. `old_terms` are for when those have changed.
+    #[inline(always)]
+    pub(super) fn filings<'a>(
+        &'a self,
+        slot: Slot,
+        from: Place,
+        to: Place,
+        old_terms: Option<&'a Terms>,
+    ) -> [Filing<'a>; 2] {
+        let filing = |place, terms| Filing { slot, place, terms };
+        [
+            filing(from, old_terms.unwrap_or(&self.terms)),
+            filing(to, &self.terms),
+        ]
+    }
+
     /// The lane that it is listed and evicted in.
     pub(super) fn lane(&self) -> Priority {
         self.place.lane_for(self.terms.stamp)

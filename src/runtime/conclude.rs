@@ -17,16 +17,35 @@ pub(super) struct Chores<T> {
     remains: Option<Box<Remains<T>>>,
 }
 
+/// Which operations on plain messages could let someone go on, as of the last conclusion.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Attention {
+    None,
+    /// Receivers are asleep, and no thread is on its way that would wake them.
+    Sends,
+    All,
+}
+
 impl<T> Core<T> {
-    #[inline(always)]
-    pub(super) fn has_anything_to_conclude(&self) -> bool {
-        self.needs_attention | self.engine.has_news() | self.has_standing_business()
+    #[inline]
+    fn attention_needed(&self) -> Attention {
+        let is_simple = self.waiters.only_want_messages() && !self.engine.is_closed();
+        if self.engine.needs_follow_up() || !(is_simple || self.waiters.is_empty()) {
+            Attention::All
+        } else if self.waiters.would_wake_for_message() {
+            Attention::Sends
+        } else {
+            Attention::None
+        }
     }
 
-    /// Whether any operation at all could let someone go on.
+    /// Whether any operation but those on plain messages has to conclude.
     #[inline(always)]
-    fn has_standing_business(&self) -> bool {
-        self.engine.needs_follow_up() | !self.waiters.is_empty()
+    pub(super) fn has_anything_to_conclude(&self) -> bool {
+        (self.attention != Attention::None)
+            | self.engine.has_news()
+            | self.engine.needs_follow_up()
+            | !self.waiters.is_empty()
     }
 
     /// Carries out the effects that run none of the caller's code, and leaves the rest.
@@ -103,7 +122,7 @@ impl<T> Shared<T> {
             None => self.update_timer(&mut core, now),
             Some(_) => core.timer.dismiss(),
         };
-        core.needs_attention = core.has_standing_business();
+        core.attention = core.attention_needed();
         drop(core);
 
         wakers.for_each(nesting::wake);

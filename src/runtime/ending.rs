@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::durability::Awaited;
 use super::wait::{Caller, Deadline, Need, Operation, Step, done};
 use super::waiters::{List, WaiterId};
-use super::{Callback, Core, Shared};
+use super::{Attention, Callback, Core, Shared};
 use crate::engine::{Engine, Surroundings};
 use crate::types::time::Now;
 use crate::{Leftovers, QueueConfig};
@@ -33,7 +33,7 @@ impl<T> Core<T> {
     pub(super) fn lose_last_handle(&mut self) {
         self.engine.lose_last_handle();
         self.ending.has_no_handle = true;
-        self.needs_attention = true;
+        self.attention = Attention::All;
     }
 
     /// Empties a queue that has no handle, consumer or delivery left. Its own threads may keep the

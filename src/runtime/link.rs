@@ -11,7 +11,7 @@ use crossbeam_utils::CachePadded;
 
 use super::lock::{self, AtomicU64};
 use super::{Core, Shared};
-use crate::engine::{ConsumerId, Receipt, Verdict};
+use crate::engine::{ConsumerId, Hand, Receipt, Verdict};
 use crate::types::time::Now;
 use crate::{AckMode, MessageInfo, QueueConfig, SettleError};
 
@@ -161,12 +161,16 @@ impl<T> Link<T> {
     }
 
     /// Acks messages that were received together.
-    pub(crate) fn ack(&self, receipts: &[Receipt]) -> Result<(), SettleError> {
-        if !receipts.iter().all(|it| self.acks_without_lock(it)) {
-            return self.ack_under_lock(receipts.iter());
+    #[inline]
+    pub(crate) fn ack(&self, hand: &Hand<T>) -> Result<(), SettleError> {
+        let (plain, others) = hand.receipts();
+        if plain > 0 && self.state.ack_mode == AckMode::Individual {
+            self.add_acks(plain);
         }
-        self.add_acks(receipts.len());
-        Ok(())
+        match others {
+            [] => Ok(()),
+            _ => self.ack_under_lock(others.iter()),
+        }
     }
 
     #[inline(always)]

@@ -32,6 +32,7 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 
 pub(crate) use clock::QueueClock;
+use conclude::Attention;
 use crossbeam_utils::CachePadded;
 pub(crate) use durability::Flushing;
 pub(crate) use ending::{Idling, Stopping};
@@ -79,8 +80,8 @@ pub(crate) struct Shared<T> {
 /// All that the lock guards.
 pub(crate) struct Core<T> {
     pub(crate) engine: Engine<T>,
-    /// Whether even a plain send or receive has to conclude.
-    needs_attention: bool,
+    /// Which of the operations that only move plain messages have to conclude.
+    attention: Attention,
     waiters: waiters::Waiters,
     acks: acks::Acks<T>,
     timer: timer::Plan,
@@ -100,7 +101,7 @@ impl<T: Send + 'static> Shared<T> {
         let name = config.name.clone();
         let core = Core {
             engine: Engine::new(config, surroundings),
-            needs_attention: false,
+            attention: Attention::None,
             waiters: waiters::Waiters::default(),
             acks: acks::Acks::default(),
             timer: timer::Plan::default(),
@@ -139,19 +140,11 @@ impl<T> Shared<T> {
         result
     }
 
-    /// Like [`with`](Self::with), for an operation that only moves plain messages. Those leave no
-    /// effects, so one flag says whether there is more to do.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn with_plain<R>(&self, operation: impl FnOnce(&mut Core<T>) -> R) -> R {
-        let mut core = self.core.lock();
-        let result = operation(&mut core);
-        self.conclude_if_needed(core);
-        result
-    }
-
+    /// Ends an operation that has only moved plain messages. Those leave no effects, so one
+    /// comparison says whether there is more to do.
     #[inline(always)]
-    fn conclude_if_needed(&self, core: Guard<'_, Core<T>>) {
-        if core.needs_attention {
+    fn conclude_if(&self, needed: Attention, core: Guard<'_, Core<T>>) {
+        if core.attention >= needed {
             self.conclude_now(core);
         }
     }

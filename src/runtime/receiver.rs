@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use super::lock::Guard;
 use super::waiters::WaiterId;
-use super::{Core, Link, Shared};
+use super::{Attention, Core, Link, Shared};
 use crate::engine::{ConsumerId, Hand, Receipt, Verdict};
 use crate::types::id::Stamp;
 use crate::types::time::Now;
@@ -78,22 +79,18 @@ impl<T> Receiver<T> {
         )
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn take_ready_after(&mut self, first: impl FnOnce(&mut Core<T>)) -> Option<(Stamp, T)> {
         let (consumer, shared) = (self.consumer, &*self.shared);
-        shared.with_plain(
-            #[inline(always)]
-            |core| {
-                first(core);
-                if core.acks.is_active(consumer) & !core.timer.is_near()
-                    && let Some(plain) = core.engine.receive_plain(consumer)
-                {
-                    return Some(plain);
-                }
-                core.receive_one(consumer, &mut self.hand, &shared.now());
-                None
-            },
-        )
+        let mut core = shared.core.lock();
+        first(&mut core);
+        let may_be_quick = core.acks.is_active(consumer) & !core.timer.is_near();
+        if may_be_quick && let Some(plain) = core.engine.receive_plain(consumer) {
+            shared.conclude_if(Attention::All, core);
+            return Some(plain);
+        }
+        shared.receive_one(core, consumer, &mut self.hand);
+        None
     }
 
     #[inline(always)]
@@ -104,8 +101,8 @@ impl<T> Receiver<T> {
     /// After a [`Receiving`](super::Receiving) of one message.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn take_one(&mut self) -> (Receipt, T) {
-        let message = self.hand.receipts.pop().zip(self.hand.payloads.pop());
-        message.expect("a message was received")
+        let payload = self.hand.payloads.pop().expect("a message was received");
+        (self.hand.take_receipt(), payload)
     }
 
     /// After any [`Receiving`](super::Receiving).
@@ -142,7 +139,7 @@ impl<T> Receiver<T> {
         self.hand.load(|id| store.load(id))?;
         if self.link.ack_mode() == AckMode::Auto {
             self.shared.with(|core, now| {
-                for receipt in &self.hand.receipts {
+                for receipt in self.hand.receipts().1 {
                     _ = core.engine.ack(self.consumer, receipt, now);
                 }
             });
@@ -163,7 +160,11 @@ impl<T> Receiver<T> {
         let mut first = copies.next();
         let mut rest: Vec<_> = copies.collect();
         self.shared.with(|core, now| {
-            for (copy, receipt) in first.iter_mut().chain(&mut rest).zip(&self.hand.receipts) {
+            for (copy, receipt) in first
+                .iter_mut()
+                .chain(&mut rest)
+                .zip(self.hand.receipts().1)
+            {
                 core.engine.arm(receipt, copy, now);
                 // Under this same lock, or the timeout could pass first and free the place.
                 if self.is_supervised {
@@ -220,18 +221,23 @@ impl<T> Drop for Receiver<T> {
     }
 }
 
-impl<T> Core<T> {
+impl<T> Shared<T> {
     #[inline(never)]
-    fn receive_one(&mut self, consumer: ConsumerId, hand: &mut Hand<T>, now: &Now) {
-        if self.acks.is_active(consumer) && !self.timer.is_near() {
-            self.engine.receive_freely(consumer, hand, now);
+    fn receive_one(&self, mut core: Guard<'_, Core<T>>, consumer: ConsumerId, hand: &mut Hand<T>) {
+        let now = self.now();
+        if core.acks.is_active(consumer) && !core.timer.is_near() {
+            core.engine.receive_freely(consumer, hand, &now);
         }
         if hand.is_empty() {
-            self.receive(consumer, 1, hand, now);
+            core.receive(consumer, 1, hand, &now);
         }
-        self.needs_attention = self.has_anything_to_conclude();
+        if core.has_anything_to_conclude() {
+            self.conclude(core, &now);
+        }
     }
+}
 
+impl<T> Core<T> {
     /// See [`Engine::receive`](crate::engine::Engine::receive).
     #[inline]
     pub(super) fn receive(

@@ -95,7 +95,7 @@ impl<'a, T> Receiving<'a, T> {
         context: &Context<'_>,
     ) -> Poll<Result<(), RecvError>> {
         let mut receiving = Self::new(receiver, Want::up_to(1, Deadline::Never));
-        let poll = receiving.poll_as(kind, context);
+        let poll = receiving.poll_or_register(kind, context);
         if poll.is_pending() {
             receiving.keep = true;
             pace.must_wait();

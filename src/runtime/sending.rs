@@ -3,7 +3,7 @@
 use super::durability::Awaited;
 use super::wait::{Caller, Deadline, Need, NotYet, Operation, Step, done};
 use super::waiters::{List, WaiterId};
-use super::{Shared, Store};
+use super::{Attention, Shared, Store};
 use crate::engine::{NotAdmitted, Outgoing, PlaceInLine};
 use crate::{MessageId, Priority, SendError, SendOptions, StorageError};
 
@@ -17,7 +17,7 @@ impl<T> Shared<T> {
             return Err(payload);
         }
         let id = core.engine.send_plain(priority, payload);
-        self.conclude_if_needed(core);
+        self.conclude_if(Attention::Sends, core);
         Ok(id)
     }
 
@@ -39,10 +39,11 @@ impl<T> Shared<T> {
 
     /// The same for a plain batch, which it empties if it returns the first id.
     pub(crate) fn send_plain_batch(&self, batch: &mut Vec<(Priority, T)>) -> Option<MessageId> {
-        self.with_plain(|core| {
-            let is_open = core.engine.is_open_to_plain(batch.len());
-            is_open.then(|| core.engine.send_plain_batch(batch))
-        })
+        let mut core = self.core.lock();
+        let is_open = core.engine.is_open_to_plain(batch.len());
+        let first_id = is_open.then(|| core.engine.send_plain_batch(batch));
+        self.conclude_if(Attention::Sends, core);
+        first_id
     }
 }
 

@@ -2,28 +2,49 @@
 
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use std::task::Waker;
 
-use super::lock::Mutex;
+use super::lock::{AtomicUsize, Mutex};
 use super::nesting;
 use super::wait::{Caller, Deadline, Kind, Operation, Step};
-use crate::Outcome;
+use crate::{DeadReason, Outcome};
 
 #[derive(Default)]
 struct State {
-    outcome: Option<Outcome>,
+    /// A bit for each of the [`OUTCOMES`], and one for [`AWAITED`]. Both ends set theirs with one
+    /// atomic operation, so either the waiter sees the outcome or the tracker sees the waiter.
+    bits: AtomicUsize,
     /// Several threads can wait for one ticket.
-    wakers: Vec<Waker>,
+    wakers: Mutex<Vec<Waker>>,
+}
+
+const OUTCOMES: [Outcome; 8] = [
+    Outcome::Acked,
+    Outcome::Replaced,
+    Outcome::Withdrawn,
+    Outcome::NotSent,
+    Outcome::Dead(DeadReason::TooManyRedeliveries),
+    Outcome::Dead(DeadReason::Rejected),
+    Outcome::Dead(DeadReason::Expired),
+    Outcome::Dead(DeadReason::Evicted),
+];
+
+const AWAITED: usize = 1 << OUTCOMES.len();
+
+#[inline]
+fn outcome_in(bits: usize) -> Option<Outcome> {
+    OUTCOMES.get(bits.trailing_zeros() as usize).copied()
 }
 
 /// It travels with its message, and gives an outcome when it is dropped. So a ticket gets exactly
 /// one on every path. That wakes the waiter, so it must not be dropped under the queue's lock.
 pub(crate) struct Tracker {
-    state: Arc<Mutex<State>>,
+    state: Arc<State>,
     outcome: Outcome,
 }
 
-pub(crate) struct Tracked(Arc<Mutex<State>>);
+pub(crate) struct Tracked(Arc<State>);
 
 // No caller's code runs under their lock, so a panic cannot leave the state half changed.
 impl UnwindSafe for Tracker {}
@@ -34,7 +55,7 @@ impl RefUnwindSafe for Tracked {}
 impl Tracker {
     #[inline]
     pub(crate) fn new() -> (Self, Tracked) {
-        let state = Arc::new(Mutex::new(State::default()));
+        let state = Arc::new(State::default());
         let tracked = Tracked(state.clone());
         let outcome = Outcome::NotSent;
         (Self { state, outcome }, tracked)
@@ -55,17 +76,19 @@ impl Tracker {
 
 impl Drop for Tracker {
     fn drop(&mut self) {
-        let mut state = self.state.lock();
-        state.outcome = Some(self.outcome);
-        let wakers = std::mem::take(&mut state.wakers);
-        drop(state);
-        wakers.into_iter().for_each(nesting::wake);
+        let index = OUTCOMES.iter().position(|it| *it == self.outcome);
+        let bit = 1 << index.expect("every outcome is listed");
+        if self.state.bits.swap(bit, AcqRel) & AWAITED != 0 {
+            let wakers = std::mem::take(&mut *self.state.wakers.lock());
+            wakers.into_iter().for_each(nesting::wake);
+        }
     }
 }
 
 impl Tracked {
+    #[inline]
     pub(crate) fn outcome(&self) -> Option<Outcome> {
-        self.0.lock().outcome
+        outcome_in(self.0.bits.load(Acquire))
     }
 
     /// A wait that ends in the outcome, or in `None` at the deadline.
@@ -80,19 +103,23 @@ impl Operation for Waiting<'_> {
     type Output = Option<Outcome>;
 
     fn poll(&mut self, caller: Caller<'_>) -> Step<Option<Outcome>> {
+        let outcome = self.0.outcome();
+        let Some(until) = outcome.is_none().then(|| self.1.until()).flatten() else {
+            return Step::Done(outcome);
+        };
         // Cloning and dropping a waker run the caller's code, so both happen outside the lock.
         let (mut waker, _outdated);
         waker = caller.waker.cloned();
-        let mut state = self.0.0.lock();
-        let Some(until) = state.outcome.is_none().then(|| self.1.until()).flatten() else {
-            return Step::Done(state.outcome);
-        };
+        let state = &*self.0.0;
+        let mut wakers = state.wakers.lock();
+        if let Some(outcome) = outcome_in(state.bits.fetch_or(AWAITED, AcqRel)) {
+            return Step::Done(Some(outcome));
+        }
         // A task has the ticket to itself, so whoever waited before has given up.
-        _outdated = (caller.kind != Kind::Thread && waker.is_some())
-            .then(|| std::mem::take(&mut state.wakers));
-        let is_new = |waker: &mut Waker| !state.wakers.iter().any(|known| known.will_wake(waker));
-        let new = waker.take_if(is_new);
-        state.wakers.extend(new);
+        _outdated =
+            (caller.kind != Kind::Thread && waker.is_some()).then(|| std::mem::take(&mut *wakers));
+        let new = waker.take_if(|waker| !wakers.iter().any(|known| known.will_wake(waker)));
+        wakers.extend(new);
         Step::Wait(until)
     }
 }

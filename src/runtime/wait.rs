@@ -43,12 +43,17 @@ pub(crate) trait Operation: Sized {
 
     #[inline]
     fn poll_as(&mut self, kind: Kind, context: &Context<'_>) -> Poll<Self::Output> {
-        let passing = Caller::passing(kind);
         // The first try spares an operation that need not wait the cloning of a waker.
-        if let Step::Done(output) = self.poll(passing) {
-            return Poll::Ready(output);
+        match self.poll(Caller::passing(kind)) {
+            Step::Done(output) => Poll::Ready(output),
+            _ => self.poll_or_register(kind, context),
         }
-        match self.poll(passing.with(context.waker())) {
+    }
+
+    /// The same without a first try, for an operation that is likely to wait.
+    #[inline]
+    fn poll_or_register(&mut self, kind: Kind, context: &Context<'_>) -> Poll<Self::Output> {
+        match self.poll(Caller::passing(kind).with(context.waker())) {
             Step::Done(output) => return Poll::Ready(output),
             Step::Again => context.waker().wake_by_ref(),
             Step::Wait(_) => {}

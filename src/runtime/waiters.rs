@@ -3,14 +3,14 @@
 //! Nothing is handed to a sleeper, so cancelling a wait loses nothing. Instead, a receiver that was
 //! woken is *expected* until it comes or gives up, and nobody else is woken for the same messages.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use super::round::Round;
 use super::wait::Kind;
 use crate::Priority;
-use crate::collections::{Handle, Slab};
+use crate::collections::{Handle, Ordered, Slab};
 use crate::engine::{ConsumerId, PlaceInLine};
 
 pub(super) type WaiterId = Handle<Waiter>;
@@ -106,7 +106,8 @@ pub(super) struct Waiters {
     /// To be woken once the lock is released.
     woken: Vec<Waker>,
     waiters: Slab<Waiter>,
-    lists: BTreeMap<(List, u64, u64), WaiterId>,
+    /// By the list's index. Each is sorted by key and serial number.
+    lists: Vec<Ordered<(u64, u64), WaiterId>>,
     /// Tasks that the timer thread must wake. Threads time themselves.
     deadlines: BTreeSet<(Instant, WaiterId)>,
     /// The waiter of each consumer that is asleep, by the consumer's index.
@@ -136,6 +137,18 @@ impl Waiters {
     #[inline]
     pub(super) fn has(&self, list: List) -> bool {
         self.occupied & (1 << list.index()) != 0
+    }
+
+    /// Whether all that anyone waits for is a message.
+    #[inline]
+    pub(super) fn only_want_messages(&self) -> bool {
+        !self.has_any_from(List::BatchSize(Priority::LOWEST)) && self.woken.is_empty()
+    }
+
+    /// Whether one more message could call for waking someone.
+    #[inline]
+    pub(super) fn would_wake_for_message(&self) -> bool {
+        self.any_sleeps() && self.threads == 0
     }
 
     /// Whether anyone is in `list`, or in one that is declared after it.
@@ -182,7 +195,9 @@ impl Waiters {
             expected_as: None,
         });
         for (list, key) in listings.into_iter().flatten() {
-            self.lists.insert((list, key, self.last_serial), id);
+            let len = self.lists.len().max(list.index() + 1);
+            self.lists.resize_with(len, Ordered::default);
+            self.lists[list.index()].insert((key, self.last_serial), id);
             self.occupied |= 1 << list.index();
         }
         if let Some(index) = consumer.map(ConsumerId::index) {
@@ -224,8 +239,9 @@ impl Waiters {
             .deadline
             .inspect(|at| _ = self.deadlines.remove(&(*at, id)));
         for (list, key) in listings.into_iter().flatten() {
-            self.lists.remove(&(list, key, serial));
-            self.occupied &= !(u64::from(self.first(list).is_none()) << list.index());
+            let listed = &mut self.lists[list.index()];
+            listed.remove((key, serial));
+            self.occupied &= !(u64::from(listed.is_empty()) << list.index());
         }
         self.receivers -= usize::from(is_receiver(listings));
         Some(waker)
@@ -233,18 +249,15 @@ impl Waiters {
 
     /// The waiter with the lowest key in a list, and that key.
     pub(super) fn first(&self, list: List) -> Option<(u64, WaiterId)> {
-        let ((found, key, _), id) = self.lists.range((list, 0, 0)..).next()?;
-        (*found == list).then_some((*key, *id))
+        let &((key, _), id) = self.lists.get(list.index())?.first()?;
+        Some((key, id))
     }
 
     /// The one with the highest key. Among equals it is whoever came last, being the likeliest
     /// still to be on a core.
     pub(super) fn last(&self, list: List) -> Option<(u64, WaiterId)> {
-        let ((found, key, _), id) = self
-            .lists
-            .range(..=(list, u64::MAX, u64::MAX))
-            .next_back()?;
-        (*found == list).then_some((*key, *id))
+        let &((key, _), id) = self.lists.get(list.index())?.last()?;
+        Some((key, id))
     }
 
     /// Wakes a waiter, unless that was done already, and expects nothing of it.
@@ -286,7 +299,7 @@ impl Waiters {
 
     pub(super) fn wake_all_receivers(&mut self) {
         while self.receivers > 0
-            && let Some((_, &id)) = self.lists.first_key_value()
+            && let Some(&(_, id)) = self.lists[self.occupied.trailing_zeros() as usize].first()
         {
             self.wake(id);
         }
@@ -299,8 +312,9 @@ impl Waiters {
     }
 
     pub(super) fn wake_sender(&mut self, place: PlaceInLine) {
-        let its_own = (List::Room, place.arrival, 0)..(List::Room, place.arrival + 1, 0);
-        if let Some((_, &id)) = self.lists.range(its_own).next() {
+        let senders = self.lists.get(List::Room.index());
+        let next = senders.and_then(|it| it.iter_from((place.arrival, 0)).next());
+        if let Some(&(_, id)) = next.filter(|((arrival, _), _)| *arrival == place.arrival) {
             self.wake(id);
         }
     }

@@ -53,6 +53,9 @@ impl From<MessageId> for u64 {
 pub(crate) struct Stamp(NonZeroU64);
 
 impl Stamp {
+    /// For a place that is about to be filled.
+    pub(crate) const ANY: Self = Self(NonZeroU64::MIN);
+
     #[inline]
     pub(crate) fn new(id: MessageId, priority: Priority) -> Self {
         Self(NonZeroU64::MIN | (id.0 << 5) | (u64::from(priority.get()) << 1))

@@ -4,6 +4,7 @@ use std::fmt;
 use std::hash::{BuildHasher, Hasher, RandomState};
 use std::sync::LazyLock;
 
+use hashbrown::hash_table::{Entry, HashTable};
 use smol_str::SmolStr;
 
 use crate::SendOptions;
@@ -50,6 +51,31 @@ impl fmt::Debug for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.as_str().fmt(f)
     }
+}
+
+/// The keys that have been seen in one batch.
+#[derive(Default)]
+pub(crate) struct KeySet<'a>(HashTable<&'a Key>);
+
+impl<'a> KeySet<'a> {
+    pub(crate) fn with_capacity(capacity: usize) -> Self {
+        Self(HashTable::with_capacity(capacity))
+    }
+
+    /// Says whether the key is new.
+    pub(crate) fn insert(&mut self, key: &'a Key) -> bool {
+        let hash = |key: &&Key| widen(key.hash);
+        let entry = self.0.entry(hash(&key), |other| *other == key, hash);
+        let is_new = matches!(entry, Entry::Vacant(_));
+        entry.or_insert(key);
+        is_new
+    }
+}
+
+/// Spreads a hash over the 64 bits that a table wants.
+#[inline]
+pub(crate) fn widen(hash: u32) -> u64 {
+    u64::from(hash).wrapping_mul(0x9E37_79B9_7F4A_7C15)
 }
 
 /// All the names of one message. They never change.

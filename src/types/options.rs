@@ -1,4 +1,5 @@
 use std::fmt;
+use std::mem::ManuallyDrop;
 use std::time::Duration;
 
 use super::key::{Key, Names};
@@ -25,40 +26,26 @@ use crate::{Priority, Ticket};
 /// assert!(queue.send("your code is 1234", options.clone()).is_ok());
 /// assert!(queue.send("your code is 1234", options).is_err());
 /// ```
-#[derive(Clone, Default)]
 #[must_use]
 pub struct SendOptions {
     pub(crate) priority: Priority,
-    /// `None` for a *plain* message, which takes the queue's fast path.
-    pub(crate) extras: Option<Extras>,
-}
-
-/// All options but the priority.
-pub(crate) struct Extras {
-    pub(crate) names: Names,
     pub(crate) rank: i64,
     pub(crate) delay: Time,
     pub(crate) ttl: Time,
+    /// Boxed, since moving three names through each call would take longer than the allocation.
+    pub(crate) names: Option<Box<Names>>,
     pub(crate) tracker: Option<Tracker>,
 }
 
-impl Extras {
-    pub(crate) const NONE: &'static Self = &Self::new();
-
-    #[inline(always)]
-    const fn new() -> Self {
-        Self {
-            names: Names::NONE,
-            rank: 0,
-            delay: Time::ZERO,
-            ttl: Time::NEVER,
-            tracker: None,
-        }
+impl Default for SendOptions {
+    #[inline]
+    fn default() -> Self {
+        Self::new(Priority::default())
     }
 }
 
 /// A ticket follows one message, so a clone is not tracked.
-impl Clone for Extras {
+impl Clone for SendOptions {
     #[inline]
     fn clone(&self) -> Self {
         Self {
@@ -79,7 +66,11 @@ impl SendOptions {
     pub fn new(priority: Priority) -> Self {
         Self {
             priority,
-            extras: None,
+            rank: 0,
+            delay: Time::ZERO,
+            ttl: Time::NEVER,
+            names: None,
+            tracker: None,
         }
     }
 
@@ -87,7 +78,7 @@ impl SendOptions {
     /// by priority and send order. `Duration::MAX` keeps it back for ever.
     #[inline]
     pub fn delay(mut self, delay: Duration) -> Self {
-        self.extras().delay = Time::ZERO.after(delay);
+        self.delay = Time::ZERO.after(delay);
         self
     }
 
@@ -96,7 +87,7 @@ impl SendOptions {
     /// A message in flight can be acked past its TTL. If it returns instead, it expires then.
     #[inline]
     pub fn ttl(mut self, ttl: Duration) -> Self {
-        self.extras().ttl = Time::ZERO.after(ttl);
+        self.ttl = Time::ZERO.after(ttl);
         self
     }
 
@@ -118,7 +109,7 @@ impl SendOptions {
     /// ```
     #[inline]
     pub fn rank(mut self, rank: i64) -> Self {
-        self.extras().rank = rank;
+        self.rank = rank;
         self
     }
 
@@ -141,7 +132,7 @@ impl SendOptions {
     /// ```
     #[inline]
     pub fn tenant(mut self, key: impl AsRef<str>) -> Self {
-        self.extras().names.tenant = Some(Key::new(key.as_ref()));
+        self.names_mut().tenant = Some(Key::new(key.as_ref()));
         self
     }
 
@@ -154,7 +145,7 @@ impl SendOptions {
     /// expires, is evicted or is cancelled, the rest move up.
     #[inline]
     pub fn group(mut self, key: impl AsRef<str>) -> Self {
-        self.extras().names.group = Some(Key::new(key.as_ref()));
+        self.names_mut().group = Some(Key::new(key.as_ref()));
         self
     }
 
@@ -202,20 +193,40 @@ impl SendOptions {
     #[inline]
     pub fn tracked(mut self) -> (Self, Ticket) {
         let (tracker, ticket) = Ticket::new();
-        self.extras().tracker = Some(tracker);
+        self.tracker = Some(tracker);
         (self, ticket)
     }
 
     #[inline]
     fn key(mut self, key: &str, coalesces: bool) -> Self {
-        let names = &mut self.extras().names;
+        let names = self.names_mut();
         (names.key, names.coalesces) = (Some(Key::new(key)), coalesces);
         self
     }
 
+    #[inline]
+    fn names_mut(&mut self) -> &mut Names {
+        self.names.get_or_insert_default()
+    }
+
     #[inline(always)]
-    pub(crate) fn extras(&mut self) -> &mut Extras {
-        self.extras.get_or_insert_with(Extras::new)
+    pub(crate) fn names(&self) -> &Names {
+        self.names.as_deref().unwrap_or(&Names::NONE)
+    }
+
+    /// Whether the priority is all that is set. Such a message takes the queue's fast path.
+    #[inline(always)]
+    pub(crate) fn is_plain(&self) -> bool {
+        (self.rank, self.delay, self.ttl) == (0, Time::ZERO, Time::NEVER)
+            && self.names.is_none()
+            && self.tracker.is_none()
+    }
+
+    /// For [plain](Self::is_plain) options. They own nothing, and this spares the hot path a call to
+    /// find that out.
+    #[inline(always)]
+    pub(crate) fn into_priority(self) -> Priority {
+        ManuallyDrop::new(self).priority
     }
 }
 
@@ -230,17 +241,17 @@ impl fmt::Debug for SendOptions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut options = f.debug_struct("SendOptions");
         options.field("priority", &self.priority);
-        if let Some(extras) = &self.extras {
-            let names = &extras.names;
+        if !self.is_plain() {
+            let names = self.names();
             let policy = ["dedup_key", "coalesce_key"][usize::from(names.coalesces)];
             options
-                .field("delay", &Time::ZERO.until(extras.delay))
-                .field("ttl", &Time::ZERO.until(extras.ttl))
+                .field("delay", &Time::ZERO.until(self.delay))
+                .field("ttl", &Time::ZERO.until(self.ttl))
                 .field("group", &names.group)
                 .field(policy, &names.key)
                 .field("tenant", &names.tenant)
-                .field("rank", &extras.rank)
-                .field("tracked", &extras.tracker.is_some());
+                .field("rank", &self.rank)
+                .field("tracked", &self.tracker.is_some());
         }
         options.finish()
     }

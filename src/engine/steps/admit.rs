@@ -7,7 +7,9 @@ use crate::engine::counts::Total;
 use crate::engine::messages::Slot;
 use crate::engine::tenants::Tenants;
 use crate::engine::{Effect, Engine, PlaceInLine};
-use crate::types::key::{Key, Names};
+use crate::types::id::Stamp;
+use crate::types::key::{Key, KeySet, Names};
+use crate::types::priority::LANES;
 use crate::types::time::Now;
 use crate::{DeadReason, MessageId, Overflow, Priority, SendError, SendOptions};
 
@@ -39,7 +41,7 @@ impl<T> Outgoing<T> {
 
     #[inline]
     pub(super) fn names(&self) -> Option<&Names> {
-        self.options.extras.as_ref().map(|extras| &extras.names)
+        self.options.names.as_deref()
     }
 
     /// Its key, and whether that coalesces.
@@ -101,7 +103,7 @@ impl<T> Engine<T> {
         options: &mut SendOptions,
         now: &Now,
     ) -> Option<MessageId> {
-        let names = options.extras.as_ref().map(|extras| &extras.names);
+        let names = options.names.as_deref();
         let tenant = names.and_then(|names| names.tenant.as_ref());
         let is_free = self.is_open_to(1)
             && tenant.is_none_or(|name| self.tenant_has_room(name))
@@ -202,13 +204,10 @@ impl<T> Engine<T> {
             return Err(SendError::Closed(()));
         }
         self.check_dedup_keys(messages)?;
-        if messages.len() > 1 {
-            let (mut keys, mut seen) = (messages.iter().filter_map(Outgoing::key), BTreeSet::new());
-            if keys.any(|(key, coalesces)| !seen.insert(key) && !coalesces) {
-                // The first of the twins never enters, so its id is one that no message gets.
-                let first = self.take_ids(1);
-                return Err(SendError::Duplicate { payload: (), first });
-            }
+        if messages.len() > 1 && repeats_a_dedup_key(messages) {
+            // The first of the twins never enters, so its id is one that no message gets.
+            let first = self.take_ids(1);
+            return Err(SendError::Duplicate { payload: (), first });
         }
         Ok(())
     }
@@ -246,7 +245,7 @@ impl<T> Engine<T> {
         messages: impl Iterator<Item = (Priority, Option<&'a Names>)>,
     ) -> Claim {
         let (mut claim, mut keys, mut positions) =
-            (Claim::default(), BTreeSet::new(), BTreeMap::new());
+            (Claim::default(), KeySet::default(), BTreeMap::new());
         for (priority, names) in messages {
             claim.len += 1;
             if let Some(names) = names {
@@ -339,12 +338,16 @@ impl<T> Engine<T> {
                 continue;
             };
 
-            let mut candidates: Vec<_> = listed.of(scope).take(count + spared.len()).collect();
-            for lane in Priority::ALL.into_iter().filter(|_| scope == Scope::Queue) {
-                let plain = self.lanes.plain(lane).iter().take(count);
-                candidates.extend(plain.map(|(stamp, _)| listed.victim(lane, stamp.id())));
-            }
             let highest = listed.victim(lowest, MessageId::MAX);
+            let mut candidates = Vec::with_capacity(LANES);
+            candidates.extend(listed.of(scope).take(count + spared.len()));
+            for lane in Priority::ALL.into_iter().filter(|_| scope == Scope::Queue) {
+                let plain = self.lanes.plain(lane);
+                if !plain.is_empty() {
+                    let victim = |(stamp, _): &(Stamp, T)| listed.victim(lane, stamp.id());
+                    (plain.iter().take(count)).for_each(|it| candidates.push(victim(it)));
+                }
+            }
             candidates.retain(|victim| *victim <= highest && !spared.contains(&victim.1));
             candidates.sort_unstable();
             chosen.extend(candidates.get(..count)?.iter().map(|(_, id)| *id));
@@ -357,6 +360,16 @@ impl<T> Engine<T> {
             self.die(slot, DeadReason::Evicted, now);
         }
     }
+}
+
+/// Whether a message has a dedup key that an earlier one has too, under either policy.
+fn repeats_a_dedup_key<T>(messages: &[Outgoing<T>]) -> bool {
+    let mut keys = messages.iter().filter_map(Outgoing::key);
+    if keys.clone().all(|(_, coalesces)| coalesces) {
+        return false;
+    }
+    let mut seen = KeySet::with_capacity(messages.len());
+    keys.any(|(key, coalesces)| !seen.insert(key) && !coalesces)
 }
 
 #[inline(always)]

@@ -58,8 +58,11 @@ impl<T> Engine<T> {
             self.counts.add(Total::DeadLettersTaken, 1);
             return self.effects.push(Effect::CallBack(dead));
         }
-        if dead.letter.is_in_memory() && !self.memory.admit(dead.size) {
-            self.discard_payload_of(&mut dead);
+        if dead.letter.is_in_memory()
+            && !self.memory.admit(dead.size)
+            && let Some(payload) = dead.letter.unload()
+        {
+            self.discard(payload);
         }
         self.dead.insert(dead);
         self.enforce_dead_letter_limit();
@@ -70,18 +73,18 @@ impl<T> Engine<T> {
             .config
             .dead_letter_limit
             .is_some_and(|limit| self.dead.at_hand() > limit)
-            && let Some(mut oldest) = self.dead.remove_oldest(u64::MAX)
+            && let Some(oldest) = self.dead.remove_oldest(u64::MAX)
         {
             self.counts.add(Total::DeadLettersDropped, 1);
-            self.free_dead(&oldest);
             self.journal.record(|| Change::Gone(oldest.letter.id()));
-            self.discard_payload_of(&mut oldest);
+            self.discard_dead(oldest);
         }
     }
 
-    fn discard_payload_of(&mut self, dead: &mut Dead<T>) {
-        if let Some(payload) = dead.letter.unload() {
-            self.discard(payload);
+    fn discard_dead(&mut self, dead: Box<Dead<T>>) {
+        self.free_dead(&dead);
+        if let Letter::InMemory(letter) = dead.letter {
+            self.discard(letter.payload);
         }
     }
 
@@ -126,10 +129,9 @@ impl<T> Engine<T> {
         if self.is_released() {
             return false;
         }
-        if let Some(mut dead) = self.dead.remove(id) {
+        if let Some(dead) = self.dead.remove(id) {
             self.counts.add(Total::DeadLettersTaken, 1);
-            self.free_dead(&dead);
-            self.discard_payload_of(&mut dead);
+            self.discard_dead(dead);
         } else if !self.dead.undecodable().remove(&id) {
             return false;
         }

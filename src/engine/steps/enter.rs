@@ -13,7 +13,6 @@ use crate::engine::{Effect, Engine};
 use crate::runtime::{NewMessage, Tracker};
 use crate::types::id::Stamp;
 use crate::types::key::{Key, Names};
-use crate::types::options::Extras;
 use crate::types::record::{Attempts, Change};
 use crate::types::time::{Now, Time};
 use crate::{DeadReason, MessageId, Outcome, SendError, SendOptions};
@@ -29,7 +28,6 @@ pub(in crate::engine) struct Staged {
 
 /// A message's payload, with what goes along with it when it replaces another.
 pub(super) struct Arrival<'a, T> {
-    pub(super) terms: Terms,
     /// Its TTL as a span, which the terms do not show if the delay never ends.
     pub(super) ttl: Time,
     pub(super) payload: &'a mut Option<T>,
@@ -79,38 +77,23 @@ impl<T> Engine<T> {
         now: &Now,
     ) -> MessageId {
         self.counts.add(Total::Sent, 1);
-        let stamp = Stamp::new(id, options.priority);
-        if options.extras.is_none() && self.ages.is_none() {
-            self.enter_plain(stamp, payload);
+        if options.is_plain() && self.ages.is_none() {
+            self.enter_plain(Stamp::new(id, options.priority), payload);
             return id;
         }
-        let extras = options.extras();
-        if extras.names.coalesces {
-            let (names, arrival) = self.arrival(stamp, extras, payload, size, then);
-            return self.coalesce(names, arrival, then, now);
-        }
-        let (names, arrival) = self.arrival(stamp, extras, payload, size, then);
-        self.add(names, arrival, then, now)
-    }
-
-    #[inline(always)]
-    fn arrival<'a>(
-        &self,
-        stamp: Stamp,
-        extras: &'a mut Extras,
-        payload: &'a mut Option<T>,
-        size: u32,
-        then: &Now,
-    ) -> (&'a Names, Arrival<'a, T>) {
+        let terms = self.first_terms(id, options, then);
+        let names = options.names.as_deref().unwrap_or(&Names::NONE);
         let arrival = Arrival {
-            terms: self.first_terms(stamp, extras, then),
-            ttl: extras.ttl,
+            ttl: options.ttl,
             payload,
             size,
-            tracker: &mut extras.tracker,
+            tracker: &mut options.tracker,
             attempts: None,
         };
-        (&extras.names, arrival)
+        match names.coalesces {
+            true => self.coalesce(&{ terms }, names, arrival, then, now),
+            false => self.add(terms, names, arrival, then, now),
+        }
     }
 
     pub(super) fn enter_plain(&mut self, stamp: Stamp, payload: &mut Option<T>) {
@@ -122,13 +105,13 @@ impl<T> Engine<T> {
 
     /// Turns a sender's delay and TTL into deadlines.
     #[inline(always)]
-    fn first_terms(&self, stamp: Stamp, extras: &Extras, now: &Now) -> Terms {
-        let mut terms = Terms::plain(stamp);
-        terms.rank = extras.rank;
-        if extras.delay != Time::ZERO || extras.ttl != Time::NEVER || self.journal.is_on() {
-            terms.ready_since = now.get().plus(extras.delay);
-            terms.expires = terms.ready_since.plus(extras.ttl);
-            if extras.delay != Time::ZERO {
+    fn first_terms(&self, id: MessageId, options: &SendOptions, now: &Now) -> Terms {
+        let mut terms = Terms::plain(Stamp::new(id, options.priority));
+        terms.rank = options.rank;
+        if options.delay != Time::ZERO || options.ttl != Time::NEVER || self.journal.is_on() {
+            terms.ready_since = now.get().plus(options.delay);
+            terms.expires = terms.ready_since.plus(options.ttl);
+            if options.delay != Time::ZERO {
                 terms.due = terms.ready_since;
             }
         }
@@ -139,12 +122,13 @@ impl<T> Engine<T> {
     #[inline(always)]
     pub(super) fn add(
         &mut self,
+        terms: Terms,
         names: &Names,
         mut arrival: Arrival<'_, T>,
         then: &Now,
         now: &Now,
     ) -> MessageId {
-        let slot = self.create(arrival.terms, names, arrival.payload, arrival.size);
+        let slot = self.create(terms, names, arrival.payload, arrival.size);
         if arrival.tracker.is_some() {
             self.messages[slot].tracker = arrival.take_tracker();
         }
@@ -152,35 +136,42 @@ impl<T> Engine<T> {
             self.messages[slot].attempts.clone_from(attempts);
         }
         self.enqueue_as_of(slot, then, now);
-        arrival.terms.stamp.id()
+        terms.stamp.id()
     }
 
     /// The same for one that may replace another. Returns the id that it has here.
     #[inline(never)]
     pub(super) fn coalesce(
         &mut self,
+        &terms: &Terms,
         names: &Names,
         arrival: Arrival<'_, T>,
         then: &Now,
         now: &Now,
     ) -> MessageId {
-        let id = arrival.terms.stamp.id();
+        let id = terms.stamp.id();
         if let Some(winner) = self.staged_keys.winner_over(names, id) {
-            return self.give_way(winner, arrival, now);
+            return self.give_way(winner, terms, arrival, now);
         }
         let entered_as = match self.to_be_replaced(names) {
-            Some(older) => self.replace(older, arrival, now),
-            None => self.add(names, arrival, then, now),
+            Some(older) => self.replace(older, terms, arrival, now),
+            None => self.add(terms, names, arrival, then, now),
         };
         self.staged_keys.overtake(names, id, entered_as);
         entered_as
     }
 
     /// The newest wins: a waiting message takes over what a later send with its key brings.
-    fn replace(&mut self, slot: Slot, mut arrival: Arrival<'_, T>, now: &Now) -> MessageId {
+    fn replace(
+        &mut self,
+        slot: Slot,
+        new: Terms,
+        mut arrival: Arrival<'_, T>,
+        now: &Now,
+    ) -> MessageId {
         self.counts.end(Outcome::Replaced, 1);
         let message = &mut self.messages[slot];
-        let (id, new) = (message.terms.stamp.id(), arrival.terms);
+        let id = message.terms.stamp.id();
         if let Some(tracker) = std::mem::replace(&mut message.tracker, arrival.take_tracker()) {
             self.effects
                 .push(Effect::Resolve(tracker, Outcome::Replaced));
@@ -226,14 +217,19 @@ impl<T> Engine<T> {
 
     /// A later send with its key has finished first, so it counts as replaced by that one.
     #[cold]
-    fn give_way(&mut self, winner: MessageId, mut arrival: Arrival<'_, T>, now: &Now) -> MessageId {
+    fn give_way(
+        &mut self,
+        winner: MessageId,
+        older: Terms,
+        mut arrival: Arrival<'_, T>,
+        now: &Now,
+    ) -> MessageId {
         self.counts.end(Outcome::Replaced, 1);
         let resolve = |tracker| Effect::Resolve(tracker, Outcome::Replaced);
         self.effects.extend(arrival.take_tracker().map(resolve));
-        self.journal
-            .record(|| Change::Gone(arrival.terms.stamp.id()));
+        self.journal.record(|| Change::Gone(older.stamp.id()));
         if let Some(slot) = self.find_waiting(winner) {
-            let (message, older) = (&self.messages[slot], arrival.terms);
+            let message = &self.messages[slot];
             let priority = message.terms.stamp.priority().max(older.stamp.priority());
             let due = Some(message.terms.due.min(older.due)).filter(|due| !now.has_reached(*due));
             self.revise(slot, priority, now, |message| {
@@ -254,8 +250,7 @@ impl<T> Engine<T> {
         let (mut groups, mut keys) = (Vec::new(), Vec::new());
         let stored = messages.iter().enumerate().map(|(index, message)| {
             let (id, options) = (permit.first_id.plus(index), &message.options);
-            let extras = options.extras.as_ref().unwrap_or(Extras::NONE);
-            let (stamp, names) = (Stamp::new(id, options.priority), &extras.names);
+            let names = options.names();
             if let Some(name) = &names.group {
                 let group = self.groups.acquire(name);
                 self.groups[group].keep_place(id);
@@ -267,7 +262,7 @@ impl<T> Engine<T> {
                 id,
                 names: names.clone(),
                 progress: self
-                    .first_terms(stamp, extras, now)
+                    .first_terms(id, options, now)
                     .progress(Attempts::default()),
                 size: message.size,
             }

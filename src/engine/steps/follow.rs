@@ -3,7 +3,7 @@
 use crate::engine::admission::Scope;
 use crate::engine::groups::GroupId;
 use crate::engine::keys::KeyId;
-use crate::engine::messages::{Filing, Message, Place, Slot, Terms};
+use crate::engine::messages::{Message, Place, Slot, Terms};
 use crate::engine::stall::StallChange;
 use crate::engine::tenants::TenantId;
 use crate::engine::{ConsumerId, Effect, Engine};
@@ -110,9 +110,7 @@ impl<T> Engine<T> {
     fn refile(&mut self, slot: Slot, from: Place, to: Place, old_terms: Option<&Terms>) {
         let message = &mut self.messages[slot];
         message.place = to;
-        let (message, filing) = (&*message, |place, terms| Filing { slot, place, terms });
-        let old = filing(from, old_terms.unwrap_or(&message.terms));
-        let new = filing(to, &message.terms);
+        let [old, new] = message.filings(slot, from, to, old_terms);
 
         match message.tenant {
             Some(tenant) => {
@@ -126,33 +124,22 @@ impl<T> Engine<T> {
         if let Some(ages) = &mut self.ages {
             ages.follow(old, new);
         }
-        if let Some(victims) = &mut self.victims {
-            victims.follow(old, new, message.tenant);
-        }
-        if message.attempts.crashes > 0 {
-            self.quarantine.follow(old, new, message.attempts.crashes);
-        }
         let changes_hands = match (from, to) {
             (Place::InFlight { .. }, Place::InFlight { .. }) => false,
             (Place::Buffered { .. }, Place::Buffered { .. }) => false,
             _ => from.is_out() || to.is_out(),
         };
-        if changes_hands {
-            if self.consumers.any_keeps_receipts() || from.is_buffered() || to.is_buffered() {
-                self.consumers.follow(old, new);
-            }
-            if let Some(group) = message.group {
-                self.groups[group].set_out(to.is_out());
-            }
+        if changes_hands && let Some(group) = message.group {
+            self.groups[group].set_out(to.is_out());
         }
 
         let (tenant, key) = (message.tenant, message.key);
-        self.set_alarm(alarm);
-        if let (true, Place::Buffered { consumer, .. }, _)
-        | (true, _, Place::Buffered { consumer, .. }) = (changes_hands, from, to)
-        {
-            self.update_consumer(consumer);
+        let is_listed = self.consumers.any_keeps_receipts() | from.is_buffered() | to.is_buffered();
+        let changes_lists = changes_hands && is_listed;
+        if changes_lists | self.victims.is_some() | (message.attempts.crashes > 0) {
+            self.refile_in_rare_parts(slot, from, old_terms, changes_lists);
         }
+        self.set_alarm(alarm);
         if let Some(key) = key {
             self.keys[key].follow(slot, from, to);
             self.update_key(key);
@@ -161,6 +148,36 @@ impl<T> Engine<T> {
             self.admission.stir(Scope::Tenant(tenant));
             if changes_hands {
                 self.update_tenant(tenant);
+            }
+        }
+    }
+
+    /// The parts that most queues never use, out of the way of the others.
+    #[inline(never)]
+    fn refile_in_rare_parts(
+        &mut self,
+        slot: Slot,
+        from: Place,
+        old_terms: Option<&Terms>,
+        changes_lists: bool,
+    ) {
+        let message = &self.messages[slot];
+        let (to, [old, new]) = (
+            message.place,
+            message.filings(slot, from, message.place, old_terms),
+        );
+        if let Some(victims) = &mut self.victims {
+            victims.follow(old, new, message.tenant);
+        }
+        if message.attempts.crashes > 0 {
+            self.quarantine.follow(old, new, message.attempts.crashes);
+        }
+        if changes_lists {
+            self.consumers.follow(old, new);
+            for place in [from, to] {
+                if let Place::Buffered { consumer, .. } = place {
+                    self.update_consumer(consumer);
+                }
             }
         }
     }

@@ -6,7 +6,6 @@ use crate::engine::messages::{Message, Place, Slot, Terms};
 use crate::engine::{Effect, Engine, Event};
 use crate::types::id::Stamp;
 use crate::types::key::Names;
-use crate::types::options::Extras;
 use crate::types::record::Change;
 use crate::types::time::{Now, Time};
 use crate::{DeadReason, MessageId, Outcome, Priority};
@@ -41,7 +40,7 @@ impl<T> Engine<T> {
 
     /// Gives a slot to a message that was plain until now.
     pub(super) fn create_for_plain(&mut self, stamp: Stamp, payload: &mut Option<T>) -> Slot {
-        self.create(Terms::plain(stamp), &Extras::NONE.names, payload, 0)
+        self.create(Terms::plain(stamp), &Names::NONE, payload, 0)
     }
 
     /// See [`swap_payload`].

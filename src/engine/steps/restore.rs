@@ -148,15 +148,15 @@ impl<T> Engine<T> {
             );
         }
         let then = now.rewound_to(progress.ready_since.max(progress.due).min(now.get()));
+        let terms = Terms::restored(record.id, &progress);
         let arrival = Arrival {
-            terms: Terms::restored(record.id, &progress),
             ttl: Time::ZERO.after(progress.due.until(progress.expires)),
             payload: &mut record.payload,
             size: record.size,
             tracker: &mut None,
             attempts: Some(&progress.attempts),
         };
-        self.coalesce(&record.names, arrival, &then, now);
+        self.coalesce(&terms, &record.names, arrival, &then, now);
         record.payload.into_iter().for_each(|it| self.discard(it));
     }
 

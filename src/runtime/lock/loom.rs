@@ -4,6 +4,7 @@ pub(crate) use loom::sync::MutexGuard as Guard;
 use loom::sync::atomic::{self, Ordering};
 pub(crate) use loom::sync::atomic::{AtomicU64, AtomicUsize};
 
+#[derive(Default)]
 pub(crate) struct Lock<T>(loom::sync::Mutex<T>);
 pub(crate) type Mutex<T> = Lock<T>;
 
