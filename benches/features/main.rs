@@ -2,6 +2,7 @@
 
 mod catalogue;
 mod feature;
+mod floors;
 mod operations;
 mod peers;
 mod settling;
@@ -153,6 +154,7 @@ fn print_tables<T: Payload>(options: &Options) {
     print(feature_table(options, rows), "Hard cases", AGAINST_PLAIN);
     let table = operation_table::<T>(options, &backlogs);
     print(table, "Operations on a backlog", AGAINST_PLAIN);
+    print(floor_table(options, &backlogs), "Floors", "ns a message");
     if tables.iter().all(Table::is_empty) {
         cli::refuse(&format!("no row's name contains {:?}", options.filters));
     }
@@ -222,6 +224,21 @@ fn operation_table<T: Payload>(options: &Options, backlogs: &[Shape]) -> Table {
             options.compare::<T>(&job, Interface::Recv, subject)
         });
         table.row(name, cells);
+    }
+    table
+}
+
+fn floor_table(options: &Options, backlogs: &[Shape]) -> Table {
+    let mut table = Table::new("", backlogs);
+    for (name, floor) in floors::ALL {
+        if backlogs.is_empty() || !cli::selects(&options.filters, name) {
+            continue;
+        }
+        let ns = rounds::medians(options.common.rounds, backlogs, |&shape| {
+            let messages = options.job(shape).depth();
+            floor(messages as u64).as_nanos() as f64 / messages as f64
+        });
+        table.row(name, ns.into_iter().map(figure));
     }
     table
 }

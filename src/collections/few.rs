@@ -29,7 +29,7 @@ impl<K: Ord + Copy, V> Few<K, V> {
         self.first.as_ref()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn insert(&mut self, key: K, value: V) {
         let later = match &self.first {
             Some((first, _)) if *first < key => Some((key, value)),
@@ -40,12 +40,18 @@ impl<K: Ord + Copy, V> Few<K, V> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn remove(&mut self, key: K) {
         match &self.first {
             Some((first, _)) if *first == key => self.first = self.others.pop_first(),
             _ => drop(self.others.remove(key)),
         }
+    }
+
+    /// The entry after the first.
+    #[inline]
+    pub(crate) fn second(&self) -> Option<&(K, V)> {
+        self.others.first()
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &(K, V)> {

@@ -40,7 +40,7 @@ fn table_of(hash: u32, count: usize) -> usize {
 }
 
 impl<Of> HashIndex<Of> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn find(&self, hash: u32, is_it: impl Fn(Handle<Of>) -> bool) -> Option<Handle<Of>> {
         let table = &self.tables[table_of(hash, self.tables.len())];
         let found = table.find(widen(hash), |entry| entry.0 == hash && is_it(entry.1));

@@ -86,7 +86,7 @@ impl Group {
 
     /// The member behind the first.
     pub(super) fn second(&self) -> Option<Slot> {
-        self.members.iter().nth(1)?.1
+        self.members.second()?.1
     }
 
     pub(super) fn front(&self) -> Option<Slot> {

@@ -7,6 +7,7 @@
 //! has a [`Flow`] of its own, and the flows that may go stand in `turns`.
 
 use std::cmp::Reverse;
+use std::hint::black_box;
 
 use super::messages::Slot;
 use crate::collections::{Few, Handle, Heap, Ordered, Slab};
@@ -193,7 +194,7 @@ impl<T> Lane<T> {
     }
 
     /// Follows every change to a flow, or to the number of `places` that its tenant has free.
-    #[inline]
+    #[inline(always)]
     pub(super) fn offer(&mut self, id: FlowId, flow: &mut Flow, places: usize, fifo: bool) {
         let offered = flow.positions.len().min(places);
         let turn = match flow.positions.first() {
@@ -213,7 +214,7 @@ impl<T> Lane<T> {
     }
 
     /// Counts a delivery against a flow's turn, and ends the turn at its `weight`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn count_delivery(&mut self, id: FlowId, flow: &mut Flow, weight: u32) {
         flow.served += 1;
         if flow.served < weight {
@@ -235,8 +236,10 @@ impl<T> Lane<T> {
     ) -> impl Iterator<Item = Slot> {
         let each = count.div_ceil(self.turns.len().max(1));
         let of_tenants = self.turns.iter().take(count).flat_map(move |(_, flow)| {
-            let positions = flows[*flow].positions.iter();
-            positions.take(each).map(|(position, ())| position)
+            let positions = &flows[*flow].positions;
+            // It moves up when the first one leaves.
+            black_box(positions.second().copied());
+            positions.iter().take(each).map(|(position, ())| position)
         });
         (self.shared.upcoming().take(each).chain(of_tenants)).map(|position| position.slot)
     }

@@ -77,7 +77,7 @@ impl Tenant {
         std::hint::black_box((
             self.in_flight,
             self.controls.is_some(),
-            self.members.iter().nth(1).copied(),
+            self.members.second().copied(),
         ));
     }
 

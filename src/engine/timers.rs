@@ -102,7 +102,7 @@ impl Timers {
 
     /// The earliest of all.
     #[inline]
-    pub(super) fn first(&self) -> Option<Timer> {
+    pub(super) fn first(&self) -> Option<&Timer> {
         let mut first = None;
         for lane in bits(self.set) {
             let timer = self.lanes[lane].first();
@@ -110,7 +110,7 @@ impl Timers {
                 first = timer;
             }
         }
-        first.copied()
+        first
     }
 
     /// The messages of some of a lane's next timers.

@@ -6,6 +6,7 @@
 //! The queues live in the temporary directory (`TMPDIR`), which must be on the disk to measure.
 
 mod beyond_memory;
+mod floor;
 mod queue;
 mod table;
 
@@ -77,20 +78,21 @@ fn main() -> Result<()> {
         return Err(format!("no row's name contains {filters:?}").into());
     }
 
-    println!("| Messages a second | overtake | SQLite | Ratio |\n|---|--:|--:|--:|");
+    println!("| Messages a second | overtake | SQLite | Ratio | Floor |\n|---|--:|--:|--:|--:|");
     for (name, shape, count) in SHAPES {
         if !selects(name) {
             continue;
         }
         let count = count / divisor;
-        let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+        let [mut ours, mut theirs, mut bare] = [const { Vec::new() }; 3];
         for _ in 0..rounds {
             ours.push(measure::<Queue>(shape, count)?);
             theirs.push(measure::<Table>(shape, count)?);
+            bare.push(floor::measure(shape, count)?);
         }
-        let [ours, theirs] = [ours, theirs].map(|times| count as f64 / median(times));
+        let [ours, theirs, bare] = [ours, theirs, bare].map(|times| count as f64 / median(times));
         println!(
-            "| {name} | {ours:.0} | {theirs:.0} | {:.2} |",
+            "| {name} | {ours:.0} | {theirs:.0} | {:.2} | {bare:.0} |",
             ours / theirs
         );
     }

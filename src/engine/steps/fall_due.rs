@@ -55,7 +55,7 @@ impl<T> Engine<T> {
         let is_due = |at: Time| at <= then.get();
         while *budget > 0 {
             *budget -= 1;
-            if let Some(timer) = self.timers.first().filter(|timer| is_due(timer.at)) {
+            if let Some(&timer) = self.timers.first().filter(|timer| is_due(timer.at)) {
                 self.fire(timer, then);
             } else if let Some((_, tenant)) = self.tenants.alarm().filter(|(at, _)| is_due(*at)) {
                 self.catch_up_tenant(tenant, then);
@@ -112,6 +112,7 @@ impl<T> Engine<T> {
         *budget > 0 || !tenants_are_behind
     }
 
+    #[inline(always)]
     fn fire(
         &mut self,
         Timer {

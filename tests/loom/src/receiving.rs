@@ -64,6 +64,21 @@ fn a_woken_thread_wakes_the_next_for_the_rest_of_a_batch() {
 }
 
 #[test]
+fn a_woken_thread_wakes_the_next_for_what_was_sent_while_it_was_on_its_way() {
+    model(|| {
+        let queue = queue(&[]);
+        let receivers = [queue.consumer(), queue.consumer()]
+            .map(|mut consumer| thread::spawn(move || (take(&mut consumer), consumer)));
+
+        send(&queue, 1);
+        send(&queue, 2);
+
+        let [a, b] = receivers.map(|it| it.join().unwrap());
+        assert_eq!(a.0 + b.0, 3);
+    });
+}
+
+#[test]
 fn a_lingering_batch_is_woken_by_the_message_that_fills_it() {
     model(|| {
         let queue = queue(&[]);
