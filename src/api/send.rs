@@ -163,17 +163,18 @@ impl<T: Send + 'static> PriorityQueue<T> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn send_at_once(
         &self,
-        mut payload: T,
-        mut options: SendOptions,
+        payload: T,
+        options: SendOptions,
     ) -> Result<MessageId, Box<Outgoing<T>>> {
-        if options.is_plain() {
+        let (mut payload, mut options) = if options.is_plain() {
             let priority = options.into_priority();
             match self.shared.send_plain(priority, payload) {
                 Ok(id) => return Ok(id),
-                Err(unsent) => (payload, options) = (unsent, priority.into()),
+                Err(unsent) => (Some(unsent), priority.into()),
             }
-        }
-        let mut payload = Some(payload);
+        } else {
+            (Some(payload), options)
+        };
         match self.shared.send_freely(&mut payload, &mut options) {
             Some(id) => Ok(id),
             None => Err(Outgoing::boxed(&mut payload, options)),
