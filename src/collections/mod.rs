@@ -5,12 +5,14 @@ mod few;
 mod hash_index;
 mod heap;
 mod interned;
+mod numbered;
 mod ordered;
 mod slab;
 
 pub(crate) use few::Few;
-pub(crate) use hash_index::HashIndex;
+use hash_index::HashIndex;
 pub(crate) use heap::Heap;
 pub(crate) use interned::Interned;
+pub(crate) use numbered::Numbered;
 pub(crate) use ordered::Ordered;
 pub(crate) use slab::{Handle, Slab};

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use super::messages::{Filing, Slot};
+use super::filing::Filing;
+use super::messages::Slot;
 use crate::collections::Ordered;
 use crate::types::priority::LANES;
 use crate::types::time::Time;

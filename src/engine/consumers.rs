@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut};
 
-use super::messages::{Filing, Place, Slot, Token};
+use super::filing::{Filing, Place};
+use super::messages::{Slot, Token};
 use super::tenants::TenantId;
 use crate::collections::{Handle, Ordered, Slab};
 use crate::{AckMode, ConsumerConfig, Dispatch, Priority};

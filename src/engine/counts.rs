@@ -1,6 +1,6 @@
 //! How many messages are where, and how many have come to each end.
 
-use super::messages::{Filing, Place};
+use super::filing::{Filing, Place};
 use crate::types::priority::LANES;
 use crate::{DeadReason, Outcome, Stats};
 

@@ -1,7 +1,8 @@
 //! Dedup and coalescing keys: for each, at most one message waits and at most one is in flight.
 
 use super::consumers::ConsumerId;
-use super::messages::{Place, Slot};
+use super::filing::Place;
+use super::messages::Slot;
 use super::stall::{Stall, StallChange};
 use crate::collections::Handle;
 

@@ -3,10 +3,11 @@
 use std::collections::vec_deque::Drain;
 use std::{iter, mem};
 
+use super::filing::Filing;
 pub(super) use super::lane::Position;
 use super::lane::{Flow, FlowId, Front, Lane, Plain};
 use super::lane_hints::LaneHints;
-use super::messages::{Filing, Slot};
+use super::messages::Slot;
 use crate::collections::Slab;
 use crate::types::id::Stamp;
 use crate::types::priority::LANES;

@@ -4,15 +4,13 @@
 use std::hint::black_box;
 use std::ops::{Index, IndexMut};
 
-use super::consumers::ConsumerId;
+use super::filing::{Filing, Place, Terms};
 use super::groups::GroupId;
 use super::keys::KeyId;
-use super::lanes::Position;
 use super::tenants::TenantId;
-use crate::collections::{Handle, HashIndex, Slab};
+use crate::collections::{Handle, Numbered, Slab};
 use crate::runtime::Tracker;
-use crate::types::id::Stamp;
-use crate::types::record::{Attempts, Progress, Stage};
+use crate::types::record::{Attempts, Progress};
 use crate::types::time::Time;
 use crate::{MessageId, Priority};
 
@@ -37,149 +35,6 @@ pub(super) struct Message<T> {
     pub(super) tracker: Option<Tracker>,
     /// Where its id is indexed.
     block: Handle<Block>,
-}
-
-/// What the engine's indexes sort a message by, besides its place.
-#[derive(Clone, Copy)]
-pub(super) struct Terms {
-    pub(super) stamp: Stamp,
-    pub(super) rank: i64,
-    /// When its delay or backoff ends. [`Time::ZERO`] once it has.
-    pub(super) due: Time,
-    pub(super) expires: Time,
-    /// The delivery whose ack would count: the one in flight, or the one that timed out. Else 0.
-    pub(super) token: Token,
-    /// On an observed queue: when it last became ready, and when it was last received.
-    pub(super) ready_since: Time,
-    pub(super) received_at: Time,
-}
-
-impl Terms {
-    /// Those of a message without options.
-    #[inline(always)]
-    pub(super) fn plain(stamp: Stamp) -> Self {
-        Self {
-            stamp,
-            rank: 0,
-            due: Time::ZERO,
-            expires: Time::NEVER,
-            token: 0,
-            ready_since: Time::ZERO,
-            received_at: Time::ZERO,
-        }
-    }
-
-    /// Those of a message from an earlier run.
-    pub(super) fn restored(id: MessageId, progress: &Progress) -> Self {
-        Self {
-            rank: progress.rank,
-            due: progress.due,
-            expires: progress.expires,
-            ready_since: progress.ready_since,
-            ..Self::plain(Stamp::new(id, progress.priority))
-        }
-    }
-
-    /// What a durable queue stores of a message while it waits.
-    pub(super) fn progress(&self, attempts: Attempts) -> Progress {
-        Progress {
-            stage: Stage::Waiting,
-            priority: self.stamp.priority(),
-            rank: self.rank,
-            attempts,
-            due: self.due,
-            expires: self.expires,
-            ready_since: self.ready_since,
-        }
-    }
-}
-
-/// Where a message is. The first five are the ways to wait.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Place {
-    /// In `lane`, behind the message with id `after` and behind earlier pulls. The lane is above
-    /// its own priority if its group has pulled it forward; otherwise `after` is its own id.
-    Ready {
-        lane: Priority,
-        pull: u32,
-        after: MessageId,
-    },
-    /// It will be ready in `lane`, unless it is held then.
-    Delayed {
-        lane: Priority,
-    },
-    /// Behind an earlier message of its group, or the one in flight with its key.
-    Held,
-    /// Behind another message that may have killed the process.
-    Quarantined,
-    Buffered {
-        consumer: ConsumerId,
-        turn: u64,
-    },
-    InFlight {
-        consumer: ConsumerId,
-        deadline: Time,
-    },
-    /// Between two places, in the middle of one operation.
-    Nowhere,
-}
-
-impl Place {
-    /// The lane that a message here is listed and evicted in.
-    #[inline]
-    pub(super) fn lane_for(self, stamp: Stamp) -> Priority {
-        match self {
-            Self::Ready { lane, .. } => lane,
-            _ => stamp.priority(),
-        }
-    }
-
-    #[inline(always)]
-    pub(super) fn is_waiting(self) -> bool {
-        !matches!(self, Self::InFlight { .. } | Self::Nowhere)
-    }
-
-    /// Whether only a receive is missing.
-    #[inline(always)]
-    pub(super) fn is_ready_or_buffered(self) -> bool {
-        matches!(self, Self::Ready { .. } | Self::Buffered { .. })
-    }
-
-    #[inline(always)]
-    pub(super) fn is_buffered(self) -> bool {
-        matches!(self, Self::Buffered { .. })
-    }
-
-    #[inline(always)]
-    pub(super) fn is_in_flight(self) -> bool {
-        matches!(self, Self::InFlight { .. })
-    }
-
-    /// Whether a consumer has it.
-    #[inline(always)]
-    pub(super) fn is_out(self) -> bool {
-        self.is_buffered() || self.is_in_flight()
-    }
-}
-
-/// How a message stands in the engine's indexes, before or after a change.
-#[derive(Clone, Copy)]
-pub(super) struct Filing<'a> {
-    pub(super) slot: Slot,
-    pub(super) place: Place,
-    pub(super) terms: &'a Terms,
-}
-
-impl Filing<'_> {
-    /// Its lane and its position there, if it is ready.
-    #[inline(always)]
-    pub(super) fn position(&self, by_rank: bool) -> Option<(Priority, Position)> {
-        let Place::Ready { lane, after, pull } = self.place else {
-            return None;
-        };
-        let rank = if by_rank { self.terms.rank } else { 0 };
-        Some((lane, Position::new(rank, after, pull, self.slot)))
-    }
 }
 
 impl<T> Message<T> {
@@ -230,33 +85,24 @@ impl<T> Message<T> {
 
 pub(super) struct Messages<T> {
     slab: Slab<Message<T>, Place>,
-    /// Ids are dense, so they are indexed in blocks, and only each block is hashed.
-    blocks: Slab<Block>,
-    block_index: HashIndex<Block>,
+    blocks: Numbered<Block>,
     /// The last block to be added, and its number. It is kept even while it is empty.
     newest: Option<(u64, Handle<Block>)>,
 }
 
 const BLOCK_LEN: u64 = 32;
 
+/// The slots of so many ids in a row.
 struct Block {
-    /// Any of its ids, divided by [`BLOCK_LEN`].
-    number: u64,
     len: u32,
     slots: [Option<Slot>; BLOCK_LEN as usize],
-}
-
-#[inline]
-fn hash(number: u64) -> u32 {
-    (number.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) as u32
 }
 
 impl<T> Default for Messages<T> {
     fn default() -> Self {
         Self {
             slab: Slab::default(),
-            blocks: Slab::default(),
-            block_index: HashIndex::default(),
+            blocks: Numbered::default(),
             newest: None,
         }
     }
@@ -269,7 +115,7 @@ impl<T> Messages<T> {
         let id = terms.stamp.id();
         let handle = match self.newest {
             Some((number, newest)) if number == id.0 / BLOCK_LEN => newest,
-            _ => self.find_or_add_block(id),
+            _ => self.find_or_add_block(id.0 / BLOCK_LEN),
         };
         let (slot, vacancy) = self.slab.vacancy();
         let message = vacancy.fill(Message {
@@ -300,12 +146,13 @@ impl<T> Messages<T> {
         block.slots[(id.0 % BLOCK_LEN) as usize] = None;
         block.len -= 1;
         if block.len == 0 && self.newest.is_none_or(|(_, newest)| newest != handle) {
-            self.remove_block(handle);
+            self.blocks.remove(handle);
         }
     }
 
     pub(super) fn find(&self, id: MessageId) -> Option<Slot> {
-        self.blocks[self.block_of(id)?].slots[(id.0 % BLOCK_LEN) as usize]
+        let block = self.blocks.find(id.0 / BLOCK_LEN)?;
+        self.blocks[block].slots[(id.0 % BLOCK_LEN) as usize]
     }
 
     /// Brings what a removal will change into the cache.
@@ -329,36 +176,18 @@ impl<T> Messages<T> {
         self.slab.iter()
     }
 
-    #[inline]
-    fn block_of(&self, id: MessageId) -> Option<Handle<Block>> {
-        let number = id.0 / BLOCK_LEN;
-        self.block_index
-            .find(hash(number), |block| self.blocks[block].number == number)
-    }
-
     #[cold]
-    fn find_or_add_block(&mut self, id: MessageId) -> Handle<Block> {
-        if let Some(block) = self.block_of(id) {
+    fn find_or_add_block(&mut self, number: u64) -> Handle<Block> {
+        if let Some(block) = self.blocks.find(number) {
             return block;
         }
         if let Some((_, unused)) = self.newest.filter(|(_, it)| self.blocks[*it].len == 0) {
-            self.remove_block(unused);
+            self.blocks.remove(unused);
         }
-        let number = id.0 / BLOCK_LEN;
-        let block = self.blocks.insert(Block {
-            number,
-            len: 0,
-            slots: [None; BLOCK_LEN as usize],
-        });
-        self.block_index.insert(hash(number), block);
-        self.newest.insert((number, block)).1
-    }
-
-    #[cold]
-    fn remove_block(&mut self, block: Handle<Block>) {
-        self.block_index
-            .remove(hash(self.blocks[block].number), block);
-        self.blocks.remove(block);
+        let slots = [None; BLOCK_LEN as usize];
+        let block = self.blocks.insert(number, Block { len: 0, slots });
+        self.newest = Some((number, block));
+        block
     }
 }
 

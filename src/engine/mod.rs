@@ -3,7 +3,7 @@
 //!
 //! Each file here is one *part*: a struct that owns its data and knows nothing of the engine. The
 //! [`steps`] of a message's life coordinate them. A step never files a message in a part by hand. It
-//! changes the message, and [`Engine::change`] has every part follow.
+//! moves or [changes](Engine::change) the message, and every part follows.
 
 mod admission;
 mod ages;
@@ -11,6 +11,7 @@ mod consumers;
 mod counts;
 mod dead_letters;
 mod effects;
+mod filing;
 mod gate;
 mod groups;
 mod hand;

@@ -12,7 +12,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use super::messages::{Filing, Place, Slot};
+use super::filing::{Filing, Place};
+use super::messages::Slot;
 use crate::collections::Ordered;
 use crate::{MessageId, Priority};
 

@@ -5,9 +5,10 @@
 use std::collections::BTreeSet;
 use std::ops::{Index, IndexMut};
 
+use super::filing::Filing;
 use super::journal::Journal;
 use super::lanes::Share;
-use super::messages::{Filing, Slot};
+use super::messages::Slot;
 use super::throttle::{Pause, RecentDeliveries};
 use crate::collections::{Few, Handle, Interned, Ordered};
 use crate::types::key::Key;

@@ -3,8 +3,9 @@
 //! A message has at most one timer, which follows from where it is. Timers are kept by lane, so
 //! that when a million fall due together a receive need only see to those that could come first.
 
+use super::filing::{Filing, Place};
 use super::lanes::bits;
-use super::messages::{Filing, Place, Slot};
+use super::messages::Slot;
 use crate::Priority;
 use crate::collections::Heap;
 use crate::types::priority::LANES;

@@ -2,7 +2,7 @@
 //! Plain messages are not listed, since their lanes have them in that order already.
 
 use super::admission::Scope;
-use super::messages::Filing;
+use super::filing::Filing;
 use super::tenants::TenantId;
 use crate::collections::Ordered;
 use crate::{MessageId, Overflow, Priority};

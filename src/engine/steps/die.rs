@@ -4,7 +4,8 @@ use std::ops::RangeInclusive;
 
 use crate::engine::admission::Fit;
 use crate::engine::counts::Total;
-use crate::engine::messages::{Slot, Terms};
+use crate::engine::filing::Terms;
+use crate::engine::messages::Slot;
 use crate::engine::{Dead, Effect, Engine, Event, Letter, SLICE};
 use crate::types::id::Stamp;
 use crate::types::record::Change;

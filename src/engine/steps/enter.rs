@@ -6,8 +6,9 @@
 use super::admit::{Outgoing, Permit};
 use crate::engine::admission::Claim;
 use crate::engine::counts::Total;
+use crate::engine::filing::Terms;
 use crate::engine::groups::GroupId;
-use crate::engine::messages::{Slot, Terms};
+use crate::engine::messages::Slot;
 use crate::engine::quarantine::SUSPECT;
 use crate::engine::{Effect, Engine};
 use crate::runtime::{NewMessage, Tracker};
@@ -91,6 +92,7 @@ impl<T> Engine<T> {
             attempts: None,
         };
         match names.coalesces {
+            // It gets a copy, so that on the other path the terms can stay in registers.
             true => self.coalesce(&{ terms }, names, arrival, then, now),
             false => self.add(terms, names, arrival, then, now),
         }

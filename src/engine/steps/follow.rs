@@ -1,9 +1,10 @@
 //! How the engine's parts are kept in step with each other when a message moves.
 
 use crate::engine::admission::Scope;
+use crate::engine::filing::{Place, Terms};
 use crate::engine::groups::GroupId;
 use crate::engine::keys::KeyId;
-use crate::engine::messages::{Message, Place, Slot, Terms};
+use crate::engine::messages::{Message, Slot};
 use crate::engine::stall::StallChange;
 use crate::engine::tenants::TenantId;
 use crate::engine::{ConsumerId, Effect, Engine};
@@ -87,6 +88,7 @@ impl<T> Engine<T> {
         self.follow_change(slot, from, to, &old_terms);
     }
 
+    /// Not inlined, so that all edits share this code.
     #[inline(never)]
     fn follow_change(&mut self, slot: Slot, from: Place, to: Place, old_terms: &Terms) {
         self.refile(slot, from, to, Some(old_terms));
@@ -162,10 +164,8 @@ impl<T> Engine<T> {
         changes_lists: bool,
     ) {
         let message = &self.messages[slot];
-        let (to, [old, new]) = (
-            message.place,
-            message.filings(slot, from, message.place, old_terms),
-        );
+        let to = message.place;
+        let [old, new] = message.filings(slot, from, to, old_terms);
         if let Some(victims) = &mut self.victims {
             victims.follow(old, new, message.tenant);
         }

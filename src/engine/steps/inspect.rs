@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use crate::engine::filing::Place;
 use crate::engine::listing::{self, Listed};
-use crate::engine::messages::{Place, Slot};
+use crate::engine::messages::Slot;
 use crate::engine::{Engine, Letter, Receipt};
 use crate::types::id::Stamp;
 use crate::types::key::{Key, Names};

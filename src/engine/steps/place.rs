@@ -1,8 +1,9 @@
 //! Where a message is. It is [created](Engine::create) once, [enqueued](Engine::enqueue) and
 //! received or [taken out](Engine::take_out) any number of times, and [retired](Engine::retire) once.
 
+use crate::engine::filing::{Place, Terms};
 use crate::engine::memory_limit::MemoryLimit;
-use crate::engine::messages::{Message, Place, Slot, Terms};
+use crate::engine::messages::{Message, Slot};
 use crate::engine::{Effect, Engine, Event};
 use crate::types::id::Stamp;
 use crate::types::key::Names;

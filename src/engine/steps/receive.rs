@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use crate::engine::messages::{Place, Slot};
+use crate::engine::filing::Place;
+use crate::engine::messages::Slot;
 use crate::engine::tenants::TenantId;
 use crate::engine::{ConsumerId, Engine, Hand, Receipt, SLICE, Snapshot};
 use crate::types::id::Stamp;

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use crate::engine::consumers::Handler;
 use crate::engine::counts::Total;
-use crate::engine::messages::{Place, Slot, Token};
+use crate::engine::filing::Place;
+use crate::engine::messages::{Slot, Token};
 use crate::engine::{ConsumerId, Engine, Event, Receipt};
 use crate::types::failure::Retry;
 use crate::types::time::{Now, Time};
