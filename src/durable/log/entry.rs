@@ -339,3 +339,95 @@ fn load_note(stored: StoredNote) -> Option<Note> {
         }
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Checks the estimate for a record whose numbers are all as long as can be.
+    #[track_caller]
+    fn assert_tight(estimate: u64, write: impl FnOnce(&mut Vec<u8>)) {
+        let mut record = vec![0; HEADER_LEN];
+        write(&mut record);
+        let len = record.len() as u64;
+        // The margin is for targets where a `usize` is shorter.
+        assert!((len..len + 48).contains(&estimate), "{estimate} for {len}");
+    }
+
+    #[test]
+    fn no_record_is_longer_than_its_estimate_or_much_shorter() {
+        let (id, note_id, at) = (MessageId(u64::MAX), NoteId(u64::MAX), Time::NEVER);
+        let (text, priority) = ("x".repeat(64 << 10), Priority::HIGHEST);
+        let key = || Key::new(&text);
+        let progress = Progress {
+            stage: Stage::Waiting,
+            priority,
+            rank: 0,
+            attempts: Attempts {
+                error: Some(Arc::new(text.clone())),
+                ..Attempts::default()
+            },
+            due: at,
+            expires: at,
+            ready_since: at,
+        };
+        let message = Message {
+            id,
+            names: Names {
+                tenant: Some(key()),
+                group: Some(key()),
+                key: Some(key()),
+                coalesces: true,
+            },
+            progress: progress.clone(),
+            payload: &[0; 100],
+        };
+        let estimate = message_len(&message.names, &progress, 100);
+        assert_tight(estimate, |bytes| write_message(&message, bytes));
+
+        let (deliveries, per, weight) = (u32::MAX, Duration::MAX, u32::MAX);
+        let limits = Limits {
+            capacity: Some(usize::MAX),
+            max_in_flight: Some(usize::MAX),
+            rate_limit: Some(RateLimit { deliveries, per }),
+        };
+        let own = Some(TenantLimits { weight, limits });
+        let notes = [
+            Note::Delivery {
+                at,
+                lane: priority,
+                tenant: Some(key()),
+            },
+            Note::Pause {
+                tenant: key(),
+                until: at,
+            },
+            Note::TenantLimits {
+                tenant: key(),
+                limits: Changed {
+                    built: own,
+                    current: own,
+                },
+            },
+            Note::QueueLimits(Changed {
+                built: limits,
+                current: limits,
+            }),
+        ];
+        let others = [
+            Change::Gone(id),
+            Change::Replaced {
+                id,
+                from: id,
+                progress,
+            },
+        ];
+        for change in notes
+            .map(|note| Change::Note(note_id, note))
+            .iter()
+            .chain(&others)
+        {
+            assert_tight(change_len(change), |bytes| write_change(change, bytes));
+        }
+    }
+}

@@ -3,11 +3,11 @@
 use fastrand::Rng;
 
 use super::double::Double;
-use super::harness::{self, Harness, TINY, seeds};
+use super::harness::{self, Harness, Stored, TINY, seeds, waiting};
 use super::workload::Workload;
 use crate::MessageId;
 use crate::durable::open::Tolerate;
-use crate::types::record::Change;
+use crate::types::record::{Change, Progress};
 
 #[test]
 fn a_power_cut_after_any_call_leaves_a_state_no_older_than_the_last_sync() {
@@ -106,4 +106,53 @@ fn a_power_cut_during_the_clean_end_of_an_empty_queue_keeps_its_ids() {
         let holds_secret = |bytes: &Vec<u8>| bytes.windows(6).any(|part| part == b"secret");
         assert!(!left.values().any(holds_secret));
     }
+}
+
+#[test]
+fn changes_that_were_recorded_together_survive_together_when_room_runs_out() {
+    let disk = Double::default();
+    let store = Harness::open(&disk, TINY);
+    (1..=7).for_each(|id| store.send(id, "x").unwrap());
+    for rank in 1..=150 {
+        let progress = Progress { rank, ..waiting() };
+        store.record((1..=7).map(|id| Change::Progress(MessageId(id), progress.clone())));
+    }
+    disk.controls().cutter = Some(Rng::with_seed(0));
+    store.flush().unwrap();
+
+    for image in std::mem::take(&mut disk.controls().cuts) {
+        let messages = harness::read(&image, Tolerate::Nothing)
+            .unwrap()
+            .held
+            .messages;
+        let ranks = Vec::from_iter(messages.values().map(|m| m.progress.rank));
+        assert_eq!(ranks, [ranks[0]; 7]);
+    }
+}
+
+#[test]
+fn a_change_to_an_unwritten_send_outlasts_the_refusal_of_a_later_send() {
+    let disk = Double::default();
+    let store = Harness::open(&disk, TINY);
+    let [undone, too_long] = [(1, 10), (2, 100_000)].map(|(id, len)| {
+        let (messages, payloads) =
+            harness::encode(&[(MessageId(id), Stored::plain("x".repeat(len)))]);
+        store.committer.put(messages, payloads)
+    });
+    store.ack([1]);
+
+    store.committer.wait(undone).unwrap();
+    store.committer.wait(too_long).unwrap_err();
+    assert_eq!(harness::ids_in(&disk), [0; 0]);
+}
+
+#[test]
+fn a_change_that_comes_once_the_release_has_begun_is_ignored() {
+    let disk = Double::default();
+    let store = Harness::open(&disk, TINY);
+    store.send(1, "the next run's").unwrap();
+    let release = store.committer.release();
+    store.record([Change::Gone(MessageId(1))]);
+    store.committer.wait(release).unwrap();
+    assert_eq!(harness::ids_in(&disk), [1]);
 }

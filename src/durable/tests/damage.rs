@@ -6,7 +6,10 @@ use super::double::{Double, Image};
 use super::harness::{self, Harness, Held, Stored, TINY, seeds};
 use crate::MessageId;
 use crate::durable::OpenErrorKind;
+use crate::durable::log::{Damage, HEAD, Replay};
 use crate::durable::open::Tolerate;
+use crate::types::record::{Change, NoteId};
+use crate::types::time::Time;
 
 /// A folder with one batch and some single sends, and what it holds.
 fn example(count: u64, len: usize, ends_cleanly: bool) -> (Image, Held) {
@@ -143,4 +146,86 @@ fn a_payload_that_is_damaged_while_the_queue_runs_stops_it() {
     assert!(error.to_string().contains(name), "{error}");
     assert_eq!(store.send(2, "next"), Err(error.clone()));
     assert_eq!(store.release(), Err(error));
+}
+
+fn segment(number: usize) -> String {
+    format!("overtake.{:016x}.log", number * 4096)
+}
+
+/// Salvages `image` with one byte altered, and returns the report and the files that were kept.
+fn salvage_with_bad_byte(image: &Image, position: usize) -> (Vec<String>, Vec<String>) {
+    let mut image = image.clone();
+    image.get_mut(&segment(position / 4096)).unwrap()[position % 4096] ^= 1;
+    let disk = Double::of(&image);
+    let (_, found) = harness::open_log(&disk, TINY, Tolerate::Damage).unwrap();
+    let names = disk.image().into_keys();
+    let kept = names.filter_map(|name| Some(name.strip_prefix("overtake.damaged-1/")?.to_owned()));
+    (found.report.lost, kept.collect())
+}
+
+#[test]
+fn a_salvage_names_and_keeps_only_the_file_that_was_hit() {
+    // Each record takes 512 bytes, so that eight fill a segment.
+    let (image, _) = example(24, 441, true);
+    for (offset, id) in [(0, 9), (3584, 16)] {
+        let (lost, kept) = salvage_with_bad_byte(&image, 4096 + offset + 100);
+        let place = format!("{} has a bad record at byte {offset}", segment(1));
+        let expected = format!("{place}: lost 512 bytes, which held message {id}");
+        assert_eq!((lost, kept), (vec![expected], vec![segment(1)]));
+    }
+}
+
+#[test]
+fn a_salvage_tells_a_lost_change_from_a_lost_note() {
+    let changes = [
+        (Change::Gone(MessageId(1)), "a change to message"),
+        (Change::Forget(NoteId(1)), "a note on a limit or a pause"),
+    ];
+    for (change, subject) in changes {
+        let disk = Double::default();
+        let store = Harness::open(&disk, TINY);
+        store.send(1, "x".repeat(441)).unwrap();
+        store.record([change]);
+        store.flush().unwrap();
+        let (lost, _) = salvage_with_bad_byte(&disk.image(), 512 + 13);
+        assert!(lost[0].contains(subject), "{lost:?}");
+    }
+}
+
+#[test]
+fn a_bad_record_of_any_length_can_be_padded_over() {
+    // Padding is written in pieces of 64 KiB, and none can be shorter than a header.
+    for len in (65_460..65_480).step_by(4) {
+        let disk = Double::default();
+        let store = Harness::open(&disk, None);
+        store.send(1, "x".repeat(len)).unwrap();
+        store.send(2, "kept").unwrap();
+        let mut image = disk.image();
+        image.get_mut(&segment(0)).unwrap()[100] ^= 1;
+
+        let disk = Double::of(&image);
+        harness::open_log(&disk, None, Tolerate::Damage).unwrap();
+        assert_eq!(harness::ids_in(&disk), [2]);
+    }
+}
+
+#[test]
+fn without_its_head_a_log_reuses_no_id_and_its_clock_does_not_go_back() {
+    let disk = Double::default();
+    let store = Harness::open(&disk, TINY);
+    let mut old = Stored::plain("x".repeat(441));
+    old.progress.ready_since = Time(77);
+    store.put(&[(MessageId(1), old)]).unwrap();
+    store.send(2, "x".repeat(441)).unwrap();
+    store.ack([2]);
+    // Only its ack still tells of message 2.
+    let mut image = disk.image();
+    image.remove(HEAD);
+    image.get_mut(&segment(0)).unwrap()[600] ^= 1;
+
+    let disk = Double::of(&image);
+    Damage::find(disk.shared()).unwrap().repair().unwrap();
+    let replay = Replay::read(disk.shared()).unwrap();
+    assert_eq!(replay.next_id(), MessageId(3));
+    assert_eq!(replay.moment().unwrap().time, Time(77));
 }

@@ -27,6 +27,8 @@ pub(super) struct Double {
 struct Shared {
     state: Mutex<State>,
     changed: Condvar,
+    /// Each open file holds a clone.
+    descriptors: Arc<()>,
 }
 
 /// What a test can set and see.
@@ -35,6 +37,8 @@ pub(super) struct Controls {
     pub(super) calls: u64,
     pub(super) writes: u64,
     pub(super) syncs: u64,
+    /// Runs once, when a read has its file and has not begun.
+    pub(super) before_read: Option<Box<dyn FnOnce() + Send>>,
     /// The call with this number fails.
     pub(super) failing_call: Option<u64>,
     /// The files cannot grow past this many bytes together.
@@ -108,6 +112,10 @@ impl Double {
         self.state().cut(rng)
     }
 
+    pub(super) fn open_files(&self) -> usize {
+        Arc::strong_count(&self.shared.descriptors) - 1
+    }
+
     pub(super) fn size(&self) -> usize {
         self.state().size()
     }
@@ -146,8 +154,11 @@ impl Double {
     }
 
     fn handle(&self, number: usize) -> Arc<dyn File> {
-        let double = self.clone();
-        Arc::new(Handle { double, number })
+        Arc::new(Handle {
+            double: self.clone(),
+            number,
+            _descriptor: self.shared.descriptors.clone(),
+        })
     }
 }
 
@@ -307,6 +318,7 @@ impl Disk for Double {
 struct Handle {
     double: Double,
     number: usize,
+    _descriptor: Arc<()>,
 }
 
 impl File for Handle {
@@ -315,6 +327,8 @@ impl File for Handle {
     }
 
     fn read(&self, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
+        let interruption = self.double.controls().before_read.take();
+        interruption.into_iter().for_each(|run| run());
         let state = self.double.call()?;
         let range = offset as usize..offset as usize + bytes.len();
         let found = state.files[self.number].current.get(range);

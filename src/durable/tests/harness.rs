@@ -144,6 +144,12 @@ pub(super) fn read(image: &Image, tolerate: Tolerate) -> Result<Found, OpenError
     open_log(&Double::of(image), TINY, tolerate).map(|(_, found)| found)
 }
 
+/// The messages that a kill would leave now.
+pub(super) fn ids_in(disk: &Double) -> Vec<u64> {
+    let (_, found) = open_log(&Double::of(&disk.image()), None, Tolerate::Nothing).unwrap();
+    found.held.messages.keys().map(|id| id.0).collect()
+}
+
 pub(super) fn encode(messages: &[(MessageId, Stored)]) -> (Vec<NewMessage>, Vec<u8>) {
     let mut payloads = Vec::new();
     let messages = messages.iter().map(|(id, message)| {
@@ -185,6 +191,11 @@ impl Harness {
     pub(super) fn record(&self, changes: impl IntoIterator<Item = Change>) {
         let mut changes = changes.into_iter().collect();
         self.committer.log.record(&mut changes);
+    }
+
+    pub(super) fn ack(&self, ids: impl IntoIterator<Item = u64>) {
+        self.record(ids.into_iter().map(|id| Change::Gone(MessageId(id))));
+        self.write().unwrap();
     }
 
     pub(super) fn write(&self) -> JobResult {

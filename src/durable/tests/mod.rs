@@ -5,6 +5,7 @@ mod conversion;
 mod crashes;
 mod damage;
 mod double;
+mod files;
 mod fixture;
 mod harness;
 mod queue;

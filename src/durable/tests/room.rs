@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::double::Double;
 use super::harness::{self, Harness, Stored, waiting};
+use crate::durable::log::check_limit;
 use crate::durable::open::Tolerate;
 use crate::types::record::{Change, Note, NoteId};
 use crate::types::time::Time;
@@ -193,4 +194,166 @@ fn a_short_send_does_not_wait_while_room_is_made_for_a_huge_one() {
 
     store.committer.wait(job).unwrap();
     assert_eq!(store.load(MessageId(1)).unwrap().len(), 5 * SIZE);
+}
+
+#[test]
+fn the_lowest_disk_limit_is_64_kib() {
+    assert!(check_limit(Some(65_535)).is_err());
+    assert!(check_limit(Some(65_536)).is_ok());
+}
+
+#[test]
+fn the_room_that_long_messages_held_in_reserve_returns_when_they_go() {
+    let limit = Some(256 << 10);
+    let fresh = fill(&Harness::open(&Double::default(), limit), 3, 1000);
+    let store = Harness::open(&Double::default(), limit);
+    (1..=2).for_each(|id| store.send(id, "x".repeat(50_000)).unwrap());
+    store.ack(1..=2);
+    assert_eq!(fill(&store, 3, 1000), fresh);
+}
+
+#[test]
+fn the_room_of_an_error_text_returns_when_it_is_cleared() {
+    let limit = Some(256 << 10);
+    let room_after = |error: Option<String>| {
+        let store = Harness::open(&Double::default(), limit);
+        let mut message = Stored::plain("x");
+        message.progress.attempts.error = error.map(Arc::new);
+        store.put(&[(MessageId(1), message)]).unwrap();
+        store.record([Change::Progress(MessageId(1), waiting())]);
+        fill(&store, 2, 1000)
+    };
+    assert_eq!(room_after(Some("e".repeat(3000))), room_after(None));
+}
+
+#[test]
+fn a_coalescing_send_needs_room_for_one_more_copy() {
+    let accepts = |len: usize, coalesces| {
+        let mut message = Stored::plain("x".repeat(len));
+        message.names.coalesces = coalesces;
+        let store = Harness::open(&Double::default(), Some(256 << 10));
+        store.put(&[(MessageId(1), message)]).is_ok()
+    };
+    assert!(accepts(90_000, false) && accepts(60_000, true));
+    assert!(!accepts(90_000, true));
+}
+
+#[test]
+fn a_nearly_full_disk_is_used_to_its_last_whole_block() {
+    let disk = Double::default();
+    let store = Harness::open(&disk, None);
+    let before = disk.size();
+    disk.controls().capacity = Some(before + 3 * 4096 + 100);
+    fill(&store, 1, 1000);
+    assert_eq!(disk.size(), before + 3 * 4096);
+}
+
+#[test]
+fn garbage_is_bounded_even_if_upkeep_only_runs_when_a_send_must_wait() {
+    let disk = Double::default();
+    let store = Harness::open(&disk, None);
+    for id in 1..=90 {
+        store.send(id, "x".repeat(SIZE)).unwrap();
+        store.ack([id]);
+        assert!(disk.size() < 80 * SIZE, "{} at {id}", disk.size());
+    }
+}
+
+#[test]
+fn a_clean_end_deletes_the_segments_before_the_oldest_message() {
+    let disk = Double::default();
+    let store = Harness::open(&disk, None);
+    (1..=40).for_each(|id| store.send(id, "x".repeat(50_000)).unwrap());
+    store.ack(1..=39);
+    store.release().unwrap();
+    assert!(!disk.image().contains_key("overtake.0000000000000000.log"));
+    assert_eq!(harness::ids_in(&disk), [40]);
+}
+
+#[test]
+fn the_clean_end_of_an_empty_queue_keeps_all_its_notes() {
+    let disk = Double::default();
+    let store = Harness::open(&disk, None);
+    store.record((1..=1000).map(delivery_note));
+    store.release().unwrap();
+    let (_, found) = harness::open_log(&disk, None, Tolerate::Nothing).unwrap();
+    assert_eq!(found.held.notes.len(), 1000);
+}
+
+#[test]
+fn an_open_under_a_lowered_limit_gives_back_the_unwritten_room() {
+    let disk = Double::default();
+    let store = Harness::open(&disk, None);
+    (1..=40).for_each(|id| store.send(id, "x".repeat(50_000)).unwrap());
+    store.tend();
+    store.release().unwrap();
+    let before = disk.size();
+
+    drop(Harness::open(&disk, Some(SIZE as u64)));
+    assert!(disk.size() < before, "{} of {before}", disk.size());
+}
+
+#[test]
+fn a_disk_that_is_full_for_sends_still_takes_an_error_text() {
+    let disk = Double::default();
+    disk.controls().capacity = Some(SIZE);
+    let store = Harness::open(&disk, None);
+    fill(&store, 1, 1000);
+    store.record([failed(1)]);
+    store.write().unwrap();
+    let (_, found) = harness::open_log(&disk, None, Tolerate::Nothing).unwrap();
+    let attempts = &found.held.messages[&MessageId(1)].progress.attempts;
+    assert!(attempts.error.is_some());
+}
+
+#[test]
+fn old_notes_move_along_as_a_folder_shrinks_to_a_lowered_limit() {
+    let disk = Double::default();
+    let store = Harness::open(&disk, None);
+    store.record((1..=3000).map(delivery_note));
+    (1..=40).for_each(|id| store.send(id, "x".repeat(50_000)).unwrap());
+    store.release().unwrap();
+
+    let store = Harness::open(&disk, Some(256 << 10));
+    store.ack(2..=40);
+    store.tend();
+    let (_, found) = harness::open_log(&disk, None, Tolerate::Nothing).unwrap();
+    assert_eq!(
+        (found.held.notes.len(), found.held.messages.len()),
+        (3000, 1)
+    );
+}
+
+#[test]
+fn upkeep_comes_to_an_end_under_any_lowered_limit() {
+    for seed in harness::seeds(10) {
+        let (disk, mut rng) = (Double::default(), fastrand::Rng::with_seed(seed));
+        let store = Harness::open(&disk, None);
+        store.record((0..rng.u64(..2000)).map(delivery_note));
+        let longest = [100, 5000, 60_000][rng.usize(..3)];
+        let mut ids = Vec::from_iter(1..rng.u64(2..40));
+        for &id in &ids {
+            store.send(id, "x".repeat(rng.usize(..longest))).unwrap();
+        }
+        store.release().unwrap();
+
+        let store = Harness::open(&disk, Some(rng.u64(64 << 10..512 << 10)));
+        rng.shuffle(&mut ids);
+        for id in ids {
+            store.ack([id]);
+            let is_done = |_| !store.committer.log.tend().unwrap();
+            assert!((0..5000).any(is_done), "seed {seed}");
+        }
+        assert_eq!(harness::ids_in(&disk), [0; 0]);
+    }
+}
+
+#[test]
+fn a_long_send_waits_until_the_garbage_in_its_way_is_cleared() {
+    let disk = Double::default();
+    let store = Harness::open(&disk, Some(256 << 10));
+    let end = fill(&store, 1, 1000);
+    store.ack(2..end);
+    store.send(end, "x".repeat(80_000)).unwrap();
+    assert_eq!(harness::ids_in(&disk), [1, end]);
 }
