@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
-use std::time::Instant;
 
 use crate::support::*;
 
@@ -42,12 +41,6 @@ fn by_lane_and_then_by_id(numbers: impl Iterator<Item = u64>) -> Vec<u64> {
     let mut numbers: Vec<_> = numbers.collect();
     numbers.sort_by_key(|n| (9 - n % 10, *n));
     numbers
-}
-
-/// Returns once `span` has passed, which is the very thing that the test is about.
-fn let_pass(span: Duration) {
-    let start = Instant::now();
-    until(|| start.elapsed() > span);
 }
 
 #[test]
@@ -123,6 +116,20 @@ fn an_urgent_message_gets_through_while_the_timer_is_stuck_in_a_burst() {
     is_stuck.recv_timeout(PATIENCE).unwrap();
     assert!(q.wait_idle_timeout(PATIENCE));
     assert_eq!(calls.load(SeqCst), MANY);
+}
+
+#[test]
+fn the_lock_is_free_and_callbacks_begin_long_before_a_burst_is_done() {
+    let (stuck, is_stuck) = crossbeam_channel::bounded(0);
+    let callback = move |_| stuck.send(()).unwrap_or_default();
+    let (q, _c, clock) = setup_for(|b| b.on_dead_letter(callback));
+    send_many(&q, |_| expiring(P1, 1));
+    let timer = spawn(move || clock.advance(secs(1)));
+
+    is_stuck.recv_timeout(PATIENCE).unwrap();
+    assert!(q.len() as u64 > MANY / 2);
+    drop(is_stuck);
+    timer.join();
 }
 
 #[test]

@@ -24,6 +24,7 @@ mod info;
 mod jitter;
 mod keys;
 mod last_consumer;
+mod late_timer;
 mod lifetimes;
 mod linger;
 mod nesting;

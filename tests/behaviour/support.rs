@@ -256,6 +256,12 @@ pub fn until(condition: impl Fn() -> bool) {
     }
 }
 
+/// Returns once `span` has passed, which is the very thing that the test is about.
+pub fn let_pass(span: Duration) {
+    let start = Instant::now();
+    until(|| start.elapsed() > span);
+}
+
 /// Starts `receive` on a thread, and returns once it is waiting.
 #[track_caller]
 pub fn blocked_in<R: Send + 'static>(
