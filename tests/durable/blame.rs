@@ -12,7 +12,7 @@ use overtake::{
 use tempfile::TempDir;
 
 use crate::child::{Child, assigned_case, assigned_folder, crash, report};
-use crate::support::{HOUR, builder, deaths, folder, open, send_all, take_ready, waiting};
+use crate::support::{HOUR, builder, deaths, folder, normal, open, send_all, take_ready, waiting};
 
 const MESSAGES: u32 = 600;
 /// How long a healthy message takes, so that others are in flight beside the one that crashes.
@@ -215,6 +215,66 @@ fn a_suspect_of_a_paused_tenant_holds_up_no_other() {
     assert_eq!(take_ready(&queue), [2]);
     queue.tenant("1").resume();
     assert_eq!(take_ready(&queue), [1]);
+}
+
+/// Leaves the first `count` messages in flight, as a crash would.
+fn interrupt(folder: &Path, count: usize) {
+    let queue = open_with_case(folder, 0);
+    let _interrupted = queue.consumer().recv_batch(count).unwrap();
+    assert_eq!(queue.shutdown(Duration::ZERO).in_flight, count);
+}
+
+#[test]
+fn what_one_crash_interrupted_flows_beside_a_suspect_and_frees_no_other() {
+    let folder = folder();
+    send_all(&open(&folder), 0..3);
+    interrupt(folder.path(), 2);
+    interrupt(folder.path(), 3);
+
+    let queue = open::<u32>(&folder);
+    let suspect = queue.consumer().try_recv().unwrap();
+    assert_eq!(take_ready(&queue), [2]);
+    assert_eq!(suspect.ack(), Ok(0));
+    assert_eq!(take_ready(&queue), [1]);
+}
+
+#[test]
+fn a_suspect_that_is_replaced_still_waits_for_its_turn() {
+    let folder = folder();
+    let keyed = |key: u32| normal().coalesce_key(key.to_string());
+    open(&folder)
+        .send_batch([0, 1].map(|n| (n, keyed(n))))
+        .unwrap();
+    (0..2).for_each(|_| interrupt(folder.path(), 2));
+
+    let queue = open::<u32>(&folder);
+    let suspect = queue.consumer().try_recv().unwrap();
+    assert_eq!(take_ready(&queue), [0; 0]);
+    queue.send(11, keyed(1)).unwrap();
+    assert_eq!(take_ready(&queue), [0; 0]);
+    assert_eq!(suspect.ack(), Ok(0));
+    assert_eq!(take_ready(&queue), [11]);
+}
+
+#[test]
+fn a_suspect_with_attempts_left_keeps_its_turn() {
+    let folder = folder();
+    send_all(&open(&folder), 0..3);
+    (0..3).for_each(|_| interrupt(folder.path(), 2));
+
+    let queue = builder::<u32>().max_redeliveries(3).open(&folder).unwrap();
+    assert_eq!(take_ready(&queue), [0, 1, 2]);
+}
+
+#[test]
+fn an_accused_message_is_spared_by_a_run_that_allows_one_more_attempt() {
+    let folder = folder();
+    send_all(&open(&folder), 0..3);
+    (0..3).for_each(|_| interrupt(folder.path(), 2));
+    drop(open_with_case(folder.path(), 0));
+
+    let queue = builder::<u32>().max_redeliveries(3).open(&folder).unwrap();
+    assert_eq!(take_ready(&queue), [1, 2, 0]);
 }
 
 /// Runs a queue until it is idle, or comes to a culprit. Says whether it did, in which case the

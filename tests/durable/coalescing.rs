@@ -6,13 +6,13 @@ use std::thread;
 use std::time::Duration;
 
 use futures::executor::block_on;
-use overtake::{Outcome, Priority, SendOptions};
+use overtake::{ManualClock, Outcome, Priority, SendOptions};
 
 use crate::child::{
     Child, after_a_crash, after_each_ending, assigned_folder, report, wait_for_the_kill,
 };
 use crate::stall::{Stall, begin};
-use crate::support::{HOUR, builder, deaths, folder, normal, open, take_ready, waiting};
+use crate::support::{HOUR, builder, deaths, folder, normal, open, open_at, take_ready, waiting};
 
 fn newest() -> SendOptions {
     normal().coalesce_key("key")
@@ -119,6 +119,40 @@ fn an_earlier_send_does_not_follow_a_later_one_that_is_done() {
     assert!(queue.is_empty());
     drop(queue);
     assert!(open::<u32>(&folder).is_empty());
+}
+
+#[test]
+fn a_send_that_is_overtaken_still_brings_its_earlier_due_time() {
+    let (folder, clock) = (folder(), ManualClock::new());
+    let queue = open_at(&folder, &clock);
+    let earlier = begin(&queue, queue.send_async(1, newest().delay(HOUR)));
+    queue.send(2, newest().delay(2 * HOUR)).unwrap();
+    block_on(earlier).unwrap();
+    assert_eq!(queue.stats().delayed, 1);
+    clock.advance(HOUR);
+    assert_eq!(take_ready(&queue), [2]);
+}
+
+#[test]
+fn a_send_with_a_dedup_key_overtakes_no_coalescing_one() {
+    let folder = folder();
+    let queue = open(&folder);
+    let coalescing = begin(&queue, queue.send_async(1, newest()));
+    let id = queue.send(2, normal().dedup_key("key")).unwrap();
+    assert_eq!(block_on(coalescing), Ok(id));
+    assert_eq!(take_ready(&queue), [1]);
+}
+
+#[test]
+fn the_ttl_of_a_replacement_runs_while_it_waits_for_the_disk() {
+    let (folder, clock) = (folder(), ManualClock::new());
+    let queue = open_at(&folder, &clock);
+    queue.send(1, newest()).unwrap();
+    let replacement = begin(&queue, queue.send_async(2, newest().ttl(2 * HOUR)));
+    clock.advance(HOUR);
+    block_on(replacement).unwrap();
+    let delivery = queue.consumer().try_recv().unwrap();
+    assert_eq!((*delivery, delivery.info().ttl_left()), (2, Some(HOUR)));
 }
 
 /// Each batch gives all of its keys one version, which a low `disk_limit` keeps compaction copying.
