@@ -136,6 +136,18 @@ fn a_woken_send_that_is_cancelled_passes_its_place_on() {
 }
 
 #[test]
+fn a_woken_send_keeps_its_place_from_an_urgent_one_that_comes_before_it_runs() {
+    let queue = full_queue(&["a"]);
+    let woken = Task::waiting(queue.send_async("woken", Priority::LOW));
+    take(&queue);
+    let mut urgent = Task::waiting(queue.send_async("urgent", Priority::HIGH));
+
+    woken.finish().unwrap();
+
+    urgent.assert_waits();
+}
+
+#[test]
 fn a_blocked_batch_enters_whole_and_is_not_starved_by_single_sends() {
     let queue = full_queue(&["a", "b"]);
     let batch = [("c", Priority::LOW), ("d", Priority::LOW)];

@@ -110,3 +110,14 @@ fn only_messages_that_the_consumer_may_take_fill_its_batch() {
     send(&q, P7, ["b"]);
     assert_eq!(batch.join(), ["a", "b"]);
 }
+
+#[test]
+fn a_sender_blocked_by_its_tenant_ends_the_wait() {
+    let (q, c, _) = plain();
+    limit(&q, "a", |limits| limits.capacity(1));
+    send(&q, of_tenant(P4, "a"), ["first"]);
+    let batch = lingering(&q, c, 9);
+    let sender = spawn(move || q.send("second", of_tenant(P4, "a")));
+    assert_eq!(batch.join(), ["first"]);
+    sender.join().unwrap();
+}

@@ -121,3 +121,17 @@ fn browse_shows_ids_own_priorities_and_counts() {
     });
     assert_eq!(seen, [(g1, P1, 1), (g2, P7, 0), (other, P5, 0)]);
 }
+
+#[test]
+fn an_old_message_is_found_by_its_id_after_many_have_passed_it() {
+    let (q, mut c, _) = plain();
+    let [raised, cancelled] = send(&q, P1, ["raised", "cancelled"]);
+    for _ in 0..2000 {
+        send(&q, P7, ["passes"]);
+        take(&mut c, "passes").ack().unwrap();
+    }
+    assert_eq!(q.status(raised), Status::Ready);
+    assert!(q.reprioritize(raised, P9));
+    assert_eq!(q.cancel(cancelled), Some("cancelled"));
+    assert_eq!(take(&mut c, "raised").priority(), P9);
+}

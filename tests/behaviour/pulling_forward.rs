@@ -82,6 +82,16 @@ fn more_sends_to_its_group_do_not_cost_it_its_place() {
 }
 
 #[test]
+fn a_new_priority_below_the_pull_does_not_cost_it_its_place() {
+    let (q, mut c, _) = plain();
+    let [g1] = send(&q, grouped(P1, "g"), ["g1"]);
+    send(&q, grouped(P9, "g"), ["g2"]);
+    send(&q, P9, ["other"]);
+    assert!(q.reprioritize(g1, P5));
+    assert_eq!(work_off(&mut c), ["g1", "g2", "other"]);
+}
+
+#[test]
 fn as_the_pull_weakens_it_joins_the_back_of_a_middle_lane_but_the_old_place_in_its_own() {
     let (q, mut c, _) = plain();
     send(&q, grouped(P1, "g"), ["g1"]);

@@ -289,3 +289,26 @@ fn a_file_saved_on_windows_loads() {
         load("capacity = 5\norder = 'fifo'")
     );
 }
+
+#[test]
+fn a_tenants_changed_limits_survive_unless_the_file_has_changed_them_too() {
+    let room_after_restart = |capacity_in_file: usize| {
+        let builder = |capacity| {
+            let config = load(&format!("tenants.acme.capacity = {capacity}"));
+            PriorityQueue::<u32>::builder().config(config)
+        };
+        let old = builder(1).build().unwrap();
+        let raised = TenantLimits::new().capacity(5);
+        old.tenant("acme").set_limits(Some(raised)).unwrap();
+        let leftovers = old.shutdown(Duration::ZERO);
+        let queue = builder(capacity_in_file)
+            .restore(leftovers)
+            .build()
+            .unwrap();
+        let options = || SendOptions::new(Priority::NORMAL).tenant("acme");
+        (0..9)
+            .filter(|n| queue.try_send(*n, options()).is_ok())
+            .count()
+    };
+    assert_eq!([1, 2].map(room_after_restart), [5, 2]);
+}
