@@ -226,3 +226,32 @@ fn a_large_drain_lists_a_long_group_as_browse_does() {
     assert_eq!(listed[..3], [URGENT, MANY, 0]);
     assert!(q.drain() == listed);
 }
+
+#[test]
+fn scattered_ranks_and_deadlines_keep_their_order_in_a_backlog_beyond_the_cache() {
+    let (queue, mut consumer, clock) = setup_for::<u64>(|it| it);
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut expected = Vec::new();
+    for n in 0..4 * MANY {
+        let (rank, ttl) = (random.i64(-50..50), random.u64(1000..5000));
+        let options = ranked(P4, rank).delay(secs(random.u64(1..1000)));
+        let options = options.ttl(secs(ttl)).dedup_key(n.to_string());
+        let id = queue.send(n, options.group(n.to_string())).unwrap();
+        expected.push((-rank, n, id));
+    }
+    random.shuffle(&mut expected);
+    let mut cancel = |count: u64| {
+        for (_, n, id) in expected.split_off(expected.len() - count as usize) {
+            assert_eq!(queue.cancel(id), Some(n));
+        }
+    };
+    cancel(MANY / 2);
+    clock.advance(secs(1000));
+    cancel(MANY / 2);
+
+    expected.sort_unstable();
+    let expected: Vec<_> = expected.into_iter().map(|(_, n, _)| n).collect();
+    assert_eq!(work_off(&mut consumer), expected);
+    clock.advance(secs(10_000));
+    assert_eq!(queue.stats().expired, 0);
+}

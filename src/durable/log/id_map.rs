@@ -1,17 +1,15 @@
 //! A map from message ids that is compact and never pauses to grow.
 //!
-//! Ids come in runs, so a tree holds one page for each 32 of them. A page has places only for the
+//! Ids come in runs, so there is one page for each 32 of them. A page has places only for the
 //! ids that it was given, and drops the empty ones once they are the most.
 
-use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
-
 use crate::MessageId;
+use crate::collections::{Handle, Numbered};
 
 const PAGE_LEN: u32 = u32::BITS;
 
 pub(super) struct IdMap<V> {
-    pages: BTreeMap<u64, Page<V>>,
+    pages: Numbered<Page<V>>,
     len: usize,
 }
 
@@ -42,28 +40,30 @@ impl<V> IdMap<V> {
     }
 
     pub(super) fn contains(&self, id: MessageId) -> bool {
-        self.page_with(id).is_some()
+        self.place_of(id).is_some()
     }
 
     pub(super) fn get(&self, id: MessageId) -> Option<&V> {
-        let (page, bit) = self.page_with(id)?;
-        page.places[page.index(bit)].as_ref()
+        let (page, index) = self.place_of(id)?;
+        self.pages[page].places[index].as_ref()
     }
 
     pub(super) fn get_mut(&mut self, id: MessageId) -> Option<&mut V> {
-        let (number, bit) = locate(id);
-        let page = self.pages.get_mut(&number)?;
-        let index = (page.present & bit != 0).then(|| page.index(bit))?;
-        page.places[index].as_mut()
+        let (page, index) = self.place_of(id)?;
+        self.pages[page].places[index].as_mut()
     }
 
     pub(super) fn insert(&mut self, id: MessageId, value: V) -> Option<V> {
         let (number, bit) = locate(id);
-        let page = self.pages.entry(number).or_insert_with(|| Page {
-            placed: 0,
-            present: 0,
-            places: Vec::new(),
+        let handle = self.pages.find(number).unwrap_or_else(|| {
+            let empty = Page {
+                placed: 0,
+                present: 0,
+                places: Vec::new(),
+            };
+            self.pages.insert(number, empty)
         });
+        let page = &mut self.pages[handle];
         let index = page.index(bit);
         if page.placed & bit == 0 {
             page.places.insert(index, None);
@@ -75,17 +75,13 @@ impl<V> IdMap<V> {
     }
 
     pub(super) fn remove(&mut self, id: MessageId) -> Option<V> {
-        let (number, bit) = locate(id);
-        let Entry::Occupied(mut entry) = self.pages.entry(number) else {
-            return None;
-        };
-        let page = entry.get_mut();
-        let index = (page.present & bit != 0).then(|| page.index(bit))?;
+        let ((handle, index), (_, bit)) = (self.place_of(id)?, locate(id));
+        let page = &mut self.pages[handle];
         let value = page.places[index].take();
         page.present &= !bit;
         self.len -= 1;
         if page.present == 0 {
-            entry.remove();
+            self.pages.remove(handle);
         } else if page.present.count_ones() as usize * 8 <= page.places.len() {
             page.places.retain(Option::is_some);
             page.places.shrink_to_fit();
@@ -94,17 +90,19 @@ impl<V> IdMap<V> {
         value
     }
 
-    fn page_with(&self, id: MessageId) -> Option<(&Page<V>, u32)> {
+    /// The page and the index there of an id that has a value.
+    fn place_of(&self, id: MessageId) -> Option<(Handle<Page<V>>, usize)> {
         let (number, bit) = locate(id);
-        let page = self.pages.get(&number)?;
-        (page.present & bit != 0).then_some((page, bit))
+        let handle = self.pages.find(number)?;
+        let page = &self.pages[handle];
+        (page.present & bit != 0).then(|| (handle, page.index(bit)))
     }
 }
 
 impl<V> Default for IdMap<V> {
     fn default() -> Self {
         Self {
-            pages: BTreeMap::new(),
+            pages: Numbered::default(),
             len: 0,
         }
     }
@@ -112,6 +110,8 @@ impl<V> Default for IdMap<V> {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeMap;
+
     use super::*;
 
     #[test]

@@ -31,6 +31,8 @@ mod read_ahead;
 mod receive;
 mod restore;
 mod settle;
+#[cfg(test)]
+mod tests;
 mod wait;
 mod withdraw;
 

@@ -46,17 +46,15 @@ fn a_send_wakes_an_eager_consumer() {
     });
 }
 
-#[test]
-fn a_woken_thread_wakes_the_next_for_the_rest_of_a_batch() {
-    model(|| {
+/// Two threads wait, and each must get one of the two messages that `send_both` sends.
+fn assert_both_wake(send_both: fn(&Queue)) {
+    model(move || {
         let queue = queue(&[]);
         // They hand their consumers back, since dropping one could make up for a lost wake-up.
         let receivers = [queue.consumer(), queue.consumer()]
             .map(|mut consumer| thread::spawn(move || (take(&mut consumer), consumer)));
 
-        queue
-            .send_batch([(1, Priority::LOW), (2, Priority::LOW)])
-            .unwrap();
+        send_both(&queue);
 
         let [a, b] = receivers.map(|it| it.join().unwrap());
         assert_eq!(a.0 + b.0, 3);
@@ -64,17 +62,18 @@ fn a_woken_thread_wakes_the_next_for_the_rest_of_a_batch() {
 }
 
 #[test]
+fn a_woken_thread_wakes_the_next_for_the_rest_of_a_batch() {
+    assert_both_wake(|queue| {
+        let batch = [(1, Priority::LOW), (2, Priority::LOW)];
+        queue.send_batch(batch).unwrap();
+    });
+}
+
+#[test]
 fn a_woken_thread_wakes_the_next_for_what_was_sent_while_it_was_on_its_way() {
-    model(|| {
-        let queue = queue(&[]);
-        let receivers = [queue.consumer(), queue.consumer()]
-            .map(|mut consumer| thread::spawn(move || (take(&mut consumer), consumer)));
-
-        send(&queue, 1);
-        send(&queue, 2);
-
-        let [a, b] = receivers.map(|it| it.join().unwrap());
-        assert_eq!(a.0 + b.0, 3);
+    assert_both_wake(|queue| {
+        send(queue, 1);
+        send(queue, 2);
     });
 }
 

@@ -11,7 +11,7 @@ pub type Queue = PriorityQueue<u8>;
 /// Unless `LOOM_MAX_PREEMPTIONS` says otherwise.
 const PREEMPTIONS: usize = 3;
 
-pub fn model(model: fn()) {
+pub fn model(model: impl Fn() + Copy + Send + Sync + 'static) {
     let mut builder = loom::model::Builder::new();
     builder.preemption_bound.get_or_insert(PREEMPTIONS);
     builder.check(move || {
