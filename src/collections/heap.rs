@@ -174,4 +174,17 @@ mod tests {
         assert!(tree.is_empty());
         assert!(ours.bags.is_empty());
     }
+
+    #[test]
+    fn keys_in_order_fill_their_bags_and_a_few_that_stay_keep_little() {
+        let room =
+            |heap: &Heap<usize>| -> usize { heap.bags.iter().map(|(_, bag)| bag.capacity()).sum() };
+        let (mut heap, keys) = (Heap::default(), 0..100 * BAG_LEN);
+        keys.clone().for_each(|key| heap.insert(key));
+        assert!(room(&heap) <= keys.len());
+
+        let leaving = keys.clone().filter(|key| key % BAG_LEN != 0);
+        leaving.for_each(|key| heap.remove(key));
+        assert!(room(&heap) <= keys.len() / 8);
+    }
 }

@@ -93,6 +93,7 @@ impl<V> Page<V> {
     }
 }
 
+/// A place that counts as used, and so must be filled.
 #[must_use]
 pub(crate) struct Vacancy<'a, V>(&'a mut Option<V>);
 

@@ -57,7 +57,7 @@ pub(crate) struct Hand<T> {
     /// The messages after those.
     receipts: Vec<Receipt>,
     pub(crate) payloads: Vec<T>,
-    /// The positions of those whose payloads are still only on disk.
+    /// The positions of those whose payloads are still only on disk, where no message is plain.
     on_disk: Vec<usize>,
 }
 
@@ -83,10 +83,16 @@ impl<T> Hand<T> {
         self.len() == 0
     }
 
-    /// How many plain messages it begins with, and the receipts of the rest.
+    /// How many plain messages it begins with.
     #[inline]
-    pub(crate) fn receipts(&self) -> (usize, &[Receipt]) {
-        (self.plain.len(), &self.receipts)
+    pub(crate) fn plain_len(&self) -> usize {
+        self.plain.len()
+    }
+
+    /// The receipts of the rest. With a disk or an ack timeout, that is all of them.
+    #[inline]
+    pub(crate) fn receipts(&self) -> &[Receipt] {
+        &self.receipts
     }
 
     pub(crate) fn reserve(&mut self, count: usize) {
@@ -112,6 +118,7 @@ impl<T> Hand<T> {
 
     #[inline]
     pub(super) fn push_plain(&mut self, messages: impl ExactSizeIterator<Item = (Stamp, T)>) {
+        // Filling places that are there already is quicker than pushing.
         let (len, start) = (messages.len(), self.plain.len());
         self.plain.resize(start + len, Stamp::ANY);
         let mut places = self.plain[start..].iter_mut();
@@ -131,7 +138,7 @@ impl<T> Hand<T> {
             return Ok(());
         }
         let missing = self.on_disk.iter();
-        let loaded = missing.map(|index| load(self.receipts[*index - self.plain.len()].stamp.id()));
+        let loaded = missing.map(|index| load(self.receipts[*index].stamp.id()));
         let mut loaded = loaded.collect::<Result<Vec<_>, _>>()?.into_iter();
         for (receipt, payload) in std::mem::take(self).into_messages() {
             self.push(receipt, &mut payload.or_else(|| loaded.next()));

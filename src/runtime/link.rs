@@ -163,7 +163,7 @@ impl<T> Link<T> {
     /// Acks messages that were received together.
     #[inline]
     pub(crate) fn ack(&self, hand: &Hand<T>) -> Result<(), SettleError> {
-        let (plain, others) = hand.receipts();
+        let (plain, others) = (hand.plain_len(), hand.receipts());
         if plain > 0 && self.state.ack_mode == AckMode::Individual {
             self.add_acks(plain);
         }

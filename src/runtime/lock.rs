@@ -118,6 +118,15 @@ impl<T> Lock<T> {
         }
     }
 
+    /// Lets a thread that is in the middle of a burst finish it, for as long as
+    /// [`lock_in_a_lull`](Self::lock_in_a_lull) would.
+    #[cold]
+    pub(super) fn wait_for_lull(&self) {
+        // The thread that has just woken this one needs a moment to get back to its work.
+        (0..64).for_each(|_| spin_loop());
+        drop(self.lock_in_a_lull(Instant::now()));
+    }
+
     /// For a long job, between two of its slices: waits until as many threads have had the lock as
     /// are waiting for it now.
     pub(super) fn let_others_in(&self) {

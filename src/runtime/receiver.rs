@@ -139,7 +139,7 @@ impl<T> Receiver<T> {
         self.hand.load(|id| store.load(id))?;
         if self.link.ack_mode() == AckMode::Auto {
             self.shared.with(|core, now| {
-                for receipt in self.hand.receipts().1 {
+                for receipt in self.hand.receipts() {
                     _ = core.engine.ack(self.consumer, receipt, now);
                 }
             });
@@ -160,11 +160,7 @@ impl<T> Receiver<T> {
         let mut first = copies.next();
         let mut rest: Vec<_> = copies.collect();
         self.shared.with(|core, now| {
-            for (copy, receipt) in first
-                .iter_mut()
-                .chain(&mut rest)
-                .zip(self.hand.receipts().1)
-            {
+            for (copy, receipt) in first.iter_mut().chain(&mut rest).zip(self.hand.receipts()) {
                 core.engine.arm(receipt, copy, now);
                 // Under this same lock, or the timeout could pass first and free the place.
                 if self.is_supervised {

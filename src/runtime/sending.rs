@@ -1,7 +1,7 @@
 //! Sending, in every form: one or many, at once or with a wait, by a thread or a task.
 
 use super::durability::Awaited;
-use super::wait::{Caller, Deadline, Need, NotYet, Operation, Step, done};
+use super::wait::{Caller, Deadline, Kind, Need, NotYet, Operation, Step, done};
 use super::waiters::{List, WaiterId};
 use super::{Attention, Shared, Store};
 use crate::engine::{NotAdmitted, Outgoing, PlaceInLine};
@@ -54,11 +54,16 @@ pub(crate) struct Sending<'a, T> {
     deadline: Deadline,
     waiter: Option<WaiterId>,
     place: Option<PlaceInLine>,
+    /// Whether, when it was blocked, the consumers had enough to go on with for a while.
+    is_behind_many: bool,
     /// For a durable queue: the payloads, until they are admitted.
     encoded: Option<Vec<u8>>,
     /// Then the first id, and the sync to wait for.
     staged: Option<(MessageId, Awaited<'a, T>)>,
 }
+
+/// So many messages keep even the quickest consumer busy for some microseconds.
+const MANY: usize = 256;
 
 type Sent = Result<(), SendError<()>>;
 
@@ -79,6 +84,7 @@ impl<'a, T> Sending<'a, T> {
             deadline,
             waiter: None,
             place: None,
+            is_behind_many: false,
             encoded: None,
             staged: None,
         }
@@ -88,6 +94,10 @@ impl<'a, T> Sending<'a, T> {
     #[inline]
     fn admit(&mut self, caller: Caller<'_>) -> Step<Sent> {
         let shared = self.shared;
+        if self.waiter.is_some() && self.is_behind_many && caller.kind == Kind::Thread {
+            // It was woken for one place. Coming at once, it would block again at every message.
+            shared.core.wait_for_lull();
+        }
         shared.attempt(&mut self.waiter, caller, |core, now| {
             let obstacle = match (
                 core.engine.admit(self.messages, &mut self.place),
@@ -119,6 +129,7 @@ impl<'a, T> Sending<'a, T> {
                     Ok(Err(core.storage_error.clone().map_or(reason, not_stored)))
                 }
                 NotAdmitted::Blocked(place) => {
+                    self.is_behind_many = core.engine.waiting() >= MANY;
                     self.deadline
                         .wait_or(Need::of(List::Room, place.arrival), ())?;
                     core.engine.leave_line(&mut self.place);

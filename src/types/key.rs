@@ -22,6 +22,7 @@ impl Key {
     pub(crate) fn new(text: &str) -> Self {
         // Names often come from outside the program, so the hash has to resist flooding.
         static SEED: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+        // The copy comes first, so that it is complete by the time the key is moved.
         let copy = SmolStr::new(text);
         let mut hasher = SEED.build_hasher();
         hasher.write(text.as_bytes());

@@ -133,4 +133,13 @@ mod tests {
             assert_eq!(map.len(), plain.len());
         }
     }
+
+    #[test]
+    fn a_page_with_few_ids_left_keeps_few_places() {
+        let (mut map, ids) = (IdMap::default(), (0..32).map(MessageId));
+        ids.clone().for_each(|id| _ = map.insert(id, ()));
+        ids.skip(4).for_each(|id| _ = map.remove(id));
+        let (page, _) = map.place_of(MessageId(0)).unwrap();
+        assert_eq!(map.pages[page].places.len(), 4);
+    }
 }

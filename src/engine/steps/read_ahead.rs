@@ -21,6 +21,7 @@ const SMALL: usize = 8192;
 pub(in crate::engine) struct Countdown(usize);
 
 impl Countdown {
+    /// Counts one, and starts again if that was the last.
     #[inline(always)]
     fn is_over(&mut self) -> bool {
         self.0 = self.0.checked_sub(1).unwrap_or(STRIDE - 1);

@@ -17,6 +17,9 @@ impl<T> Lock<T> {
         self.0.lock().expect("no model panics under the lock")
     }
 
+    /// This only passes time.
+    pub(crate) fn wait_for_lull(&self) {}
+
     /// Loom lets others in at every unlock anyway.
     pub(crate) fn let_others_in(&self) {}
 }
