@@ -8,7 +8,7 @@ use crate::{BATCH_LEN, PAYLOAD_LEN, Result, Shape};
 
 /// About what a record takes besides its payload, and so also what a receive or an ack takes.
 const OVERHEAD: usize = 25;
-const ZEROS: [u8; 64 << 10] = [0; _];
+static ZEROS: [u8; 64 << 10] = [0; _];
 
 pub fn measure(shape: Shape, count: usize) -> Result<Duration> {
     let record = PAYLOAD_LEN + OVERHEAD;
