@@ -2,6 +2,9 @@
 
 #[path = "memory/bursts.rs"]
 mod bursts;
+#[cfg(feature = "durable")]
+#[path = "memory/durable.rs"]
+mod durable;
 #[path = "memory/stack.rs"]
 mod stack;
 #[cfg(target_os = "linux")]
@@ -292,26 +295,5 @@ fn an_eager_consumer_keeps_nothing_of_what_it_has_acked() {
             ack(&mut consumer, 1);
         }
         assert!(held(&region) < MANY, "{} bytes stay", held(&region));
-    });
-}
-
-#[cfg(feature = "durable")]
-#[test]
-fn a_durable_queue_keeps_no_coalescing_key_of_what_was_acked() {
-    alone(|| {
-        let folder = tempfile::tempdir().unwrap();
-        let queue = PriorityQueue::builder().open(&folder).unwrap();
-        let mut consumer = queue.consumer();
-        let region = Region::new(ALLOCATOR);
-        let keyed = |n| {
-            (
-                n,
-                SendOptions::new(NORMAL).coalesce_key(format!("{n:>20000}")),
-            )
-        };
-        queue.send_batch((0..200).map(keyed)).unwrap();
-        ack(&mut consumer, 200);
-        queue.flush().unwrap();
-        assert!(held(&region) < 2 * MIB, "{} bytes stay", held(&region));
     });
 }

@@ -65,3 +65,24 @@ fn under_a_manual_clock_every_run_agrees() {
     };
     assert_eq!(run(secs(0)), spawn(move || run(secs(77))).join());
 }
+
+#[test]
+fn on_the_real_clock_each_queue_and_each_message_draws_for_itself() {
+    let order_of_return = || {
+        let backoff = Backoff::exponential(secs(3600), secs(3600)).with_jitter();
+        let q = PriorityQueue::builder().backoff(backoff).build().unwrap();
+        q.send_batch((0..1000).map(|n| (n, P4))).unwrap();
+        q.consumer().recv_batch(1000).unwrap().nack().unwrap();
+        let mut waits = q.browse(|view| {
+            let waiting = view.waiting();
+            Vec::from_iter(waiting.map(|it| (it.info().delay_left().as_secs(), *it.payload)))
+        });
+        waits.sort_unstable();
+        // A thousand draws from 1,800 seconds hit 767 of them, give or take 11.
+        let seconds = waits.chunk_by(|a, b| a.0 == b.0).count();
+        assert!(seconds > 600, "{seconds}");
+        BTreeSet::from_iter(waits.into_iter().take(100).map(|(_, n): (_, u32)| n))
+    };
+    let early_in_both = order_of_return().intersection(&order_of_return()).count();
+    assert!(early_in_both < 50, "{early_in_both}");
+}

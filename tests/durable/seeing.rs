@@ -6,7 +6,7 @@ use std::time::Duration;
 use overtake::{ManualClock, Priority, SendOptions, Status};
 
 use crate::child::{after_a_crash, after_each_ending};
-use crate::support::{HOUR, MINUTE, clock_after, folder, normal, open, open_at, send_all};
+use crate::support::{HOUR, MINUTE, clock_after, copy_of, folder, normal, open, open_at, send_all};
 
 /// A few seconds of real time may pass between two processes.
 fn minutes(span: Duration) -> u64 {
@@ -51,6 +51,28 @@ fn ages_run_on_from_when_each_message_became_ready() {
         .info()
         .waited();
     assert_eq!(waited, Some(40 * MINUTE));
+}
+
+#[test]
+fn a_letter_that_was_redriven_behind_its_group_is_as_old_as_the_redrive() {
+    let (folder, clock) = (folder(), ManualClock::new());
+    let queue = open_at(&folder, &clock);
+    let mut consumer = queue.consumer();
+    queue
+        .send_batch([1, 2].map(|n| (n, normal().group("group"))))
+        .unwrap();
+    consumer.recv().unwrap().reject("no").unwrap();
+    let second = consumer.recv().unwrap();
+    clock.advance(10 * MINUTE);
+    assert_eq!((queue.redrive(|_| true), queue.stats().held), (1, 1));
+    queue.flush().unwrap();
+    let killed = copy_of(&folder);
+    drop((second, consumer, queue));
+
+    clock.advance(20 * MINUTE);
+    let queue = open_at(&killed, &clock);
+    let first = queue.consumer().recv().unwrap();
+    assert_eq!((*first, first.info().waited().map(minutes)), (1, Some(20)));
 }
 
 #[test]

@@ -26,6 +26,8 @@ mod repair;
 mod replay;
 mod segments;
 mod space;
+#[cfg(test)]
+mod tests;
 mod upkeep;
 mod writer;
 

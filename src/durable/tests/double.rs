@@ -36,6 +36,7 @@ struct Shared {
 pub(super) struct Controls {
     pub(super) calls: u64,
     pub(super) writes: u64,
+    pub(super) longest_write: usize,
     pub(super) syncs: u64,
     /// Runs once, when a read has its file and has not begun.
     pub(super) before_read: Option<Box<dyn FnOnce() + Send>>,
@@ -353,6 +354,7 @@ impl File for Handle {
         }
         state.files[self.number].write(offset, &bytes[..len]);
         state.controls.writes += 1;
+        state.controls.longest_write = state.controls.longest_write.max(len);
         state.note_cut();
         self.double.shared.changed.notify_all();
         result

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use fastrand::Rng;
 
 use super::double::Double;
-use super::harness::{Harness, TINY, ids_in, waiting};
+use super::harness::{Harness, Stored, TINY, ids_in, waiting};
 use crate::MessageId;
 use crate::durable::disk::Disk;
 use crate::durable::log::{Message, NewLog, Replay, parse_segment_name};
@@ -143,4 +143,14 @@ fn a_segment_that_is_deleted_while_the_queue_runs_stops_it() {
     let error = store.load(MessageId(1)).unwrap_err();
     assert!(error.to_string().contains(FIRST_SEGMENT), "{error}");
     assert!(store.has_failed());
+}
+
+#[test]
+fn a_long_batch_goes_to_the_disk_in_pieces() {
+    let disk = Double::default();
+    let store = Harness::open(&disk, None);
+    let batch = (1..=4000).map(|id| (MessageId(id), Stored::plain("x".repeat(1000))));
+    store.put(&Vec::from_iter(batch)).unwrap();
+    let longest = disk.controls().longest_write;
+    assert!((200_000..300_000).contains(&longest), "{longest}");
 }

@@ -43,7 +43,7 @@ impl Stored {
     }
 }
 
-pub(super) fn waiting() -> Progress {
+pub(in crate::durable) fn waiting() -> Progress {
     Progress {
         stage: Stage::Waiting,
         priority: Priority::NORMAL,

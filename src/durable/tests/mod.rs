@@ -7,7 +7,7 @@ mod damage;
 mod double;
 mod files;
 mod fixture;
-mod harness;
+pub(super) mod harness;
 mod queue;
 mod restore;
 mod room;

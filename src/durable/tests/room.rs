@@ -357,3 +357,25 @@ fn a_long_send_waits_until_the_garbage_in_its_way_is_cleared() {
     store.send(end, "x".repeat(80_000)).unwrap();
     assert_eq!(harness::ids_in(&disk), [1, end]);
 }
+
+#[test]
+fn a_full_folder_is_within_its_limit_when_counted_in_whole_blocks() {
+    for limit in [64 << 10, 100_000, SIZE] {
+        let disk = Double::default();
+        let store = Harness::open(&disk, Some(limit as u64));
+        fill(&store, 1, 1000);
+        store.tend();
+        let files = disk.image().into_values();
+        let blocks_of_files: usize = files.map(|file| file.len().div_ceil(4096)).sum();
+        // The folder itself takes one.
+        assert_eq!(blocks_of_files + 1, limit / 4096);
+    }
+}
+
+#[test]
+fn the_reserve_is_about_an_eighth_of_the_limit() {
+    let store = Harness::open(&Double::default(), Some(4 * SIZE as u64));
+    let used = (fill(&store, 1, 4000) as usize - 1) * (4000 + 70);
+    let percent = 100 * used / (4 * SIZE);
+    assert!((86..=89).contains(&percent), "{percent}");
+}

@@ -141,3 +141,32 @@ fn tickets_are_withdrawn_a_few_slices_at_a_time() {
     }
     assert_eq!(resolved, [8 * SLICE, 2 * SLICE]);
 }
+
+/// Says how many calls it takes to receive, when many tenants' pauses have ended at once.
+fn calls_after_many_pauses(tenant_of_message: &str) -> usize {
+    let mut engine = Engine::new(QueueConfig::default(), Surroundings::default());
+    let options = SendOptions::new(Priority::LOW).tenant(tenant_of_message);
+    send(&mut engine, 0, options);
+    for n in 1..=MANY {
+        let (name, span) = (Key::new(&n.to_string()), Duration::from_nanos(n as u64));
+        engine.pause_tenant_for(&name, span, &Now::new(&START));
+    }
+    let (consumer, mut hand) = (
+        engine.attach(ConsumerConfig::new()).unwrap(),
+        Hand::default(),
+    );
+    let is_done = |_: &usize| engine.receive(consumer, 1, &mut hand, true, &Now::new(&LATER));
+    let calls = (1..MANY).find(is_done).unwrap();
+    assert_eq!(hand.len(), 1);
+    calls
+}
+
+#[test]
+fn a_receive_with_nothing_ready_ends_pauses_a_slice_at_a_time() {
+    assert_eq!(calls_after_many_pauses(&MANY.to_string()), MANY / SLICE);
+}
+
+#[test]
+fn the_end_of_many_pauses_does_not_hold_up_what_is_ready() {
+    assert_eq!(calls_after_many_pauses("never paused"), 1);
+}
