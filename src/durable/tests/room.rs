@@ -379,3 +379,16 @@ fn the_reserve_is_about_an_eighth_of_the_limit() {
     let percent = 100 * used / (4 * SIZE);
     assert!((86..=89).contains(&percent), "{percent}");
 }
+
+#[test]
+fn even_the_smallest_queue_takes_an_error_text_when_it_is_full() {
+    let disk = Double::default();
+    let store = Harness::open(&disk, harness::TINY);
+    fill(&store, 1, 100);
+    let mut progress = waiting();
+    progress.attempts.error = Some(Arc::new("e".repeat(3500)));
+    store.record([Change::Progress(MessageId(1), progress.clone())]);
+    store.write().unwrap();
+    let found = harness::read(&disk.image(), Tolerate::Nothing).unwrap();
+    assert_eq!(found.held.messages[&MessageId(1)].progress, progress);
+}
