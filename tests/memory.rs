@@ -54,7 +54,7 @@ fn held(region: &Region<System>) -> u64 {
         .saturating_sub(change.bytes_deallocated) as u64
 }
 
-fn ack(consumer: &mut Consumer<u64>, count: u64) {
+fn ack<T: Send + 'static>(consumer: &mut Consumer<T>, count: u64) {
     for _ in 0..count {
         consumer.try_recv().unwrap().ack().unwrap();
     }

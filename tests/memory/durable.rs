@@ -3,40 +3,43 @@
 use std::thread;
 
 use overtake::{PriorityQueue, SendOptions};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use stats_alloc::Region;
 
 use crate::{ALLOCATOR, MANY, MIB, NORMAL, ack, alone, held};
 
-#[test]
-fn a_durable_queue_keeps_no_coalescing_key_of_what_was_acked() {
+/// Has `send` fill a new queue, acks its `count` messages, and checks that little memory stays.
+fn assert_little_stays_after<T>(count: u64, send: impl FnOnce(&PriorityQueue<T>))
+where
+    T: Serialize + DeserializeOwned + Send + 'static,
+{
     alone(|| {
         let folder = tempfile::tempdir().unwrap();
         let queue = PriorityQueue::builder().open(&folder).unwrap();
         let mut consumer = queue.consumer();
         let region = Region::new(ALLOCATOR);
-        let keyed = |n| {
-            (
-                n,
-                SendOptions::new(NORMAL).coalesce_key(format!("{n:>20000}")),
-            )
-        };
-        queue.send_batch((0..200).map(keyed)).unwrap();
-        ack(&mut consumer, 200);
+        send(&queue);
+        ack(&mut consumer, count);
         queue.flush().unwrap();
         assert!(held(&region) < 2 * MIB, "{} bytes stay", held(&region));
     });
 }
 
 #[test]
+fn a_durable_queue_keeps_no_coalescing_key_of_what_was_acked() {
+    let keyed = |n| SendOptions::new(NORMAL).coalesce_key(format!("{n:>20000}"));
+    assert_little_stays_after(200, |queue| {
+        queue
+            .send_batch((0..200).map(|n: u64| (n, keyed(n))))
+            .unwrap();
+    });
+}
+
+#[test]
 fn a_huge_payload_leaves_no_buffer_behind() {
-    alone(|| {
-        let folder = tempfile::tempdir().unwrap();
-        let queue = PriorityQueue::builder().open(&folder).unwrap();
-        let region = Region::new(ALLOCATOR);
+    assert_little_stays_after(1, |queue| {
         queue.send("x".repeat(8 << 20), NORMAL).unwrap();
-        queue.consumer().recv().unwrap().ack().unwrap();
-        queue.flush().unwrap();
-        assert!(held(&region) < 2 * MIB, "{} bytes stay", held(&region));
     });
 }
 
